@@ -1,0 +1,1 @@
+"""Actor, Critic, replay, noise and the DDPG update."""

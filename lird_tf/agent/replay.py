@@ -1,0 +1,65 @@
+"""Prioritised replay (Schaul et al., 2016). It holds item rows; the graph looks their vectors up."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lird_tf import records
+from lird_tf.randomness import draw
+
+BLOCK = 256
+FLOOR = 1e-3  # Every transition keeps some chance.
+
+
+class Transition(NamedTuple):
+    view: Any
+    picks: np.ndarray  # [B, K]
+    reward: np.ndarray  # [B]
+    next_view: Any
+    done: np.ndarray  # [B] 1 where no list can follow. Reaching --episode_len is not such an end.
+
+
+class Sample(NamedTuple):
+    slots: np.ndarray
+    transitions: Transition
+    importance: np.ndarray  # [B]
+
+
+class Replay:
+    """Draws transition i with P(i) ∝ (|δᵢ| + ε)^α and weighs it by P(i)^−β, scaled to a mean of 1."""
+
+    def __init__(self, capacity: int, alpha: float, beta: float) -> None:
+        self._capacity, self._alpha, self._beta = capacity, alpha, beta
+        # A sum tree of two levels, which NumPy can search for a whole batch at once.
+        self._priorities = np.zeros((-(-capacity // BLOCK), BLOCK))
+        self._block_sums = np.zeros(len(self._priorities))
+        self._highest, self._added = 1.0, 0
+
+    def __len__(self) -> int:
+        return min(self._added, self._capacity)
+
+    def add(self, transitions: Transition) -> None:
+        """New transitions get the highest priority so far, and replace the oldest."""
+        transitions = records.take(transitions, slice(-self._capacity, None))
+        if not self._added:
+            self._store = records.apply(lambda new: np.zeros((self._capacity, *new.shape[1:]), new.dtype), transitions)
+        slots = (self._added + np.arange(len(transitions.reward))) % self._capacity
+        records.apply(lambda store, new: store.__setitem__(slots, new), self._store, transitions)
+        self._added += len(slots)
+        self._set(slots, np.full(len(slots), self._highest))
+
+    def sample(self, count: int, rng: np.random.Generator) -> Sample:
+        edges = np.cumsum(self._block_sums)
+        blocks = np.searchsorted(edges, (1 - rng.random(count)) * edges[-1])
+        slots = blocks * BLOCK + draw(self._priorities[blocks], rng)
+        importance = self._priorities.flat[slots] ** -self._beta
+        return Sample(slots, records.take(self._store, slots), (importance / importance.mean()).astype(np.float32))
+
+    def prioritise(self, slots: np.ndarray, errors: np.ndarray) -> None:
+        priorities = (np.abs(errors) + FLOOR) ** self._alpha
+        self._highest = max(self._highest, priorities.max())
+        self._set(slots, priorities)
+
+    def _set(self, slots: np.ndarray, priorities: np.ndarray) -> None:
+        self._priorities.flat[slots] = priorities
+        self._block_sums[slots // BLOCK] = self._priorities[slots // BLOCK].sum(1)

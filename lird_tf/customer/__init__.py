@@ -1,0 +1,1 @@
+"""What the default policy knows of a customer beyond the last few items."""

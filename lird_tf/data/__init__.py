@@ -1,0 +1,1 @@
+"""From a file of events to sessions, states and lists. Nothing here needs TensorFlow."""

@@ -1,0 +1,126 @@
+"""Everything that training needs from the user's files: checked, split, and with the `auto` settings resolved."""
+
+import hashlib
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from lird_tf import records
+from lird_tf.config import EXAMPLE_LOG, Config
+from lird_tf.data import example, items
+from lird_tf.data.log import Events, Log, parse_log
+from lird_tf.data.table import read_table
+from lird_tf.data.timeline import Timeline, with_sampled_skips
+from lird_tf.errors import InputError
+from lird_tf.randomness import generator
+
+TRAIN, VALIDATION, TEST = 0, 1, 2
+FEWEST_GROUPS = 10
+NEWEST_LISTS = 120  # The lists of one user that a learned simulator reads.
+RARE = 0.01  # A kind of repeat that is less common than this is taken for noise.
+
+
+@dataclass(frozen=True)
+class Dataset:
+    config: Config  # Resolved: nothing in it follows the log any more.
+    log: Log
+    names: list[str]
+    own_embeddings: np.ndarray | None
+    part: np.ndarray  # TRAIN, VALIDATION or TEST, by session.
+    logged: Timeline  # The events as they were logged.
+    shown: Timeline  # What simulators learn from: the same or, for a log of positives, with sampled skips.
+
+    @property
+    def item_rows(self) -> int:
+        return len(self.log.item_ids)
+
+    def positives(self, *parts: int) -> Events:
+        events = self.log.events
+        return records.take(events, (events.level > 0) & np.isin(self.part[events.session], parts))
+
+    def lists(self, part: int) -> np.ndarray:
+        """The numbers of the shown lists in a part."""
+        return np.flatnonzero(self.part[self.shown.events.session[self.shown.lists.start]] == part)
+
+    def newest_lists(self, part: int, most_users: int, most_lists: int) -> np.ndarray:
+        """The newest lists of a part's users, who are drawn at random until either limit is reached."""
+        lists = self.lists(part)
+        user = self.shown.events.user[self.shown.lists.start[lists]]
+        newest = np.searchsorted(user, user, "right") - np.arange(len(lists)) <= NEWEST_LISTS
+        users, counts = np.unique(user[newest], return_counts=True)
+        order = generator(self.config.seed, "some users", part).permutation(len(users))[:most_users]
+        return lists[newest & np.isin(user, users[order[np.cumsum(counts[order]) <= most_lists]])]
+
+    def digest(self) -> str:
+        """Tells whether two runs learn from the same data."""
+        digest = hashlib.sha256(repr((self.log.item_ids, self.log.has_sessions)).encode())
+        for array in (*self.log.events, self.part, self.own_embeddings):
+            digest.update(b"" if array is None else array.tobytes())
+        return digest.hexdigest()
+
+
+def load_dataset(config: Config) -> Dataset:
+    is_example = config.log == EXAMPLE_LOG
+    log = parse_log(example.groceries() if is_example else read_table(config.log), config)
+    if is_example:
+        log = replace(log, summary=f"{example.CREDIT}\n{log.summary}")
+    if config.list_len >= len(log.item_ids):
+        raise InputError(f"--list_len={config.list_len} is longer than the catalogue of {len(log.item_ids) - 1} items")
+    part = _split(log.events, config)
+    logged = shown = Timeline(log.events, config.list_len)
+    if not log.has_skips:
+        shown = Timeline(with_sampled_skips(log.events, generator(config.seed, "skips")), config.list_len)
+    embeddings = items.read_embeddings(config, log.item_ids) if config.embeddings else None
+    names = items.read_names(config, log.item_ids)
+    return Dataset(_resolve(config, log, shown), log, names, embeddings, part, logged, shown)
+
+
+def _split(events: Events, config: Config) -> np.ndarray:
+    """Users 80:10:10 at random, or sessions 70:10:20 by their start. Those without a positive only train."""
+    sessions = np.flatnonzero(np.diff(events.session, prepend=-1))
+    by_time = config.split == "time"
+    owner = events.session if by_time else events.user
+    active = np.unique(owner[events.level > 0])
+    if len(active) < FEWEST_GROUPS:
+        raise InputError(
+            f"{config.log} has too little to learn from: {len(active)} {'sessions' if by_time else 'users'} "
+            f"with a click or an order, and at least {FEWEST_GROUPS} are needed"
+        )
+    part = np.zeros(owner[-1] + 1, np.int8)
+    if by_time:
+        starts = np.minimum.reduceat(events.time, sessions)
+        order = np.argsort(starts, kind="stable")
+        reached = np.cumsum(np.isin(order, active))
+        part[order] = np.searchsorted([len(active) * 7 // 10, len(active) * 8 // 10], reached)
+    else:
+        held_out = generator(config.seed, "split").permutation(active)[: len(active) // 10 * 2]
+        part[held_out[::2]], part[held_out[1::2]] = VALIDATION, TEST
+    return part[owner[sessions]]
+
+
+def logged_repeats(events: Events) -> str:
+    """The strictest rule that the log keeps. Rows of one item at one time are a quantity, not a repeat."""
+    rows = pd.DataFrame({"user": events.user, "session": events.session, "item": events.item, "time": events.time})
+    distinct = ~rows.duplicated()
+    if rows[distinct].duplicated(["session", "item"]).mean() >= RARE:
+        return "always"
+    taken = rows[distinct & (events.level > 0)]
+    return "session" if taken.duplicated(["user", "item"]).mean() >= RARE else "never"
+
+
+def _resolve(config: Config, log: Log, shown: Timeline) -> Config:
+    lists = len(shown.lists.start)
+    usual_session = np.median(np.bincount(shown.events.session[shown.lists.start]))
+    episode_len = config.episode_len or int(np.clip(usual_session, 5, 100 if log.has_skips else 20))
+    # Sampled skips say little about whole sessions, so they earn a small budget.
+    transitions = np.clip(3 * lists, 20_000, 500_000 if log.has_skips else 30_000)
+    return replace(
+        config,
+        repeats=logged_repeats(log.events) if config.repeats == "auto" else config.repeats,
+        episode_len=episode_len,
+        episodes=config.episodes or math.ceil(transitions / episode_len),
+        pull=config.pull or (0.02 if log.has_skips else 0.5),
+        simulator_steps=config.simulator_steps or int(np.clip(lists // 40, 600, 5000 if log.has_skips else 800)),
+    )

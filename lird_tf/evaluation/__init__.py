@@ -1,0 +1,1 @@
+"""Metrics, baselines, simulator fidelity and the rule for what ships."""

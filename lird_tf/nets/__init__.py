@@ -1,0 +1,1 @@
+"""Graph builders: layers, target networks, list selection and skip-gram."""

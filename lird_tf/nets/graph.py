@@ -1,0 +1,81 @@
+"""TensorFlow 1 plumbing: sessions, frozen tables, and graph builders that are called like functions."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import tensorflow
+
+tf = tensorflow.compat.v1
+Tensor = Any  # TensorFlow ships no type annotations.
+Session = Any
+Params = dict[str, Tensor]
+Arrays = dict[str, np.ndarray]
+Parts = dict[str, Arrays]
+
+
+def new_session(threads: int = 0) -> Session:
+    """A session with a graph of its own. Each op runs on one thread, so sums do not depend on the number of cores."""
+    options = tf.ConfigProto(intra_op_parallelism_threads=1, inter_op_parallelism_threads=threads)
+    return tf.Session(graph=tf.Graph(), config=options)
+
+
+class Frozen:
+    """Arrays that a graph reads and never trains. They stay out of the graph's definition and of checkpoints."""
+
+    def __init__(self, sess: Session, scope: str, arrays: Arrays) -> None:
+        self._sess = sess
+        with sess.graph.as_default(), tf.name_scope(scope):
+            self._feeds = {name: tf.placeholder(array.dtype, array.shape) for name, array in arrays.items()}
+            self.params: Params = {
+                name: tf.Variable(feed, trainable=False, collections=[], name=name, use_resource=True)
+                for name, feed in self._feeds.items()
+            }
+        self.load(arrays)
+
+    def load(self, arrays: Arrays) -> None:
+        feeds = {self._feeds[name]: array for name, array in arrays.items()}
+        self._sess.run([self.params[name].initializer for name in arrays], feeds)
+
+
+class Function:
+    """Builds its part of the graph once; each call is one session call, arrays in and arrays out.
+
+    The examples give the structure, types and shapes of the arguments. An axis of length 0 may have any length.
+    """
+
+    def __init__(self, sess: Session, scope: str, build: Callable[..., Any], *examples: Any) -> None:
+        self._sess = sess
+        with sess.graph.as_default(), tf.name_scope(scope):
+            inputs = tf.nest.map_structure(
+                lambda array: tf.placeholder(array.dtype, [size or None for size in array.shape]), examples
+            )
+            self._outputs = build(*inputs)
+        self._inputs = tf.nest.flatten(inputs)
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self._sess.run(self._outputs, dict(zip(self._inputs, tf.nest.flatten(arguments), strict=True)))
+
+
+def ints(*shape: int) -> np.ndarray:
+    """An example of a batch of integers, for `Function`."""
+    return np.zeros((0, *shape), np.int32)
+
+
+def floats(*shape: int) -> np.ndarray:
+    return np.zeros((0, *shape), np.float32)
+
+
+def present(rows: Tensor) -> Tensor:
+    """1 for an item and 0 for padding."""
+    return tf.cast(rows > 0, tf.float32)
+
+
+def variables(scope: str, initial: Arrays, trainable: bool = True) -> Params:
+    with tf.variable_scope(scope):
+        return {
+            name: tf.get_variable(
+                name, initializer=np.asarray(value, np.float32), trainable=trainable, use_resource=True
+            )
+            for name, value in initial.items()
+        }

@@ -1,0 +1,71 @@
+"""Dense, GRU and LSTM layers. Each is a function that makes initial values and one that builds the graph."""
+
+import numpy as np
+
+from lird_tf.nets.graph import Arrays, Params, Tensor, tf
+
+ACTIVATIONS = {"tanh": tf.tanh, "relu": tf.nn.relu}
+
+
+def init_dense(
+    rng: np.random.Generator, name: str, inputs: int, outputs: int, gain: float = 1, bias: float = 0
+) -> Arrays:
+    """Glorot's uniform kernel, times the gain."""
+    limit = gain * np.sqrt(6 / (inputs + outputs))
+    return {f"{name}/kernel": rng.uniform(-limit, limit, (inputs, outputs)), f"{name}/bias": np.full(outputs, bias)}
+
+
+def dense(params: Params, name: str, x: Tensor) -> Tensor:
+    return tf.nn.bias_add(tf.matmul(x, params[f"{name}/kernel"]), params[f"{name}/bias"])
+
+
+def init_gru(rng: np.random.Generator, inputs: int, units: int) -> Arrays:
+    return {
+        **init_dense(rng, "gru/gates", inputs + units, 2 * units, bias=1),
+        **init_dense(rng, "gru/candidate", inputs + units, units),
+    }
+
+
+def gru(params: Params, sequence: Tensor, length: Tensor, activation: str) -> Tensor:
+    """Returns the state after the first `length` steps of a sequence [B, N, D]; zeros for an empty one.
+
+    [r, u] = σ([x, h]·Wg + bg), c = act([x, r·h]·Wc + bc), h′ = u·h + (1−u)·c, as in TensorFlow 1's GRUCell.
+    """
+    with tf.name_scope("gru"):
+        gate_inputs, gate_kernel = _project(params, "gru/gates", sequence)
+        new_inputs, new_kernel = _project(params, "gru/candidate", sequence)
+        h = tf.zeros_like(new_inputs[0])
+        for to_gates, to_new, live in zip(gate_inputs, new_inputs, _live(sequence, length), strict=True):
+            reset, keep = tf.split(tf.sigmoid(to_gates + h @ gate_kernel), 2, axis=1)
+            new = ACTIVATIONS[activation](to_new + (reset * h) @ new_kernel)
+            h += live * (1 - keep) * (new - h)
+        return h
+
+
+def init_lstm(rng: np.random.Generator, inputs: int, units: int) -> Arrays:
+    return init_dense(rng, "lstm", inputs + units, 4 * units)
+
+
+def lstm(params: Params, sequence: Tensor, length: Tensor) -> Tensor:
+    """Returns the output after the first `length` steps. The gates are in PyTorch's order."""
+    with tf.name_scope("lstm"):
+        inputs, kernel = _project(params, "lstm", sequence)
+        h = cell = tf.zeros_like(inputs[0][:, : kernel.shape[0]])
+        for x, live in zip(inputs, _live(sequence, length), strict=True):
+            write, keep, new, read = tf.split(x + h @ kernel, 4, axis=1)
+            cell = tf.sigmoid(keep) * cell + tf.sigmoid(write) * tf.tanh(new)
+            h += live * (tf.sigmoid(read) * tf.tanh(cell) - h)
+        return h
+
+
+def _project(params: Params, name: str, sequence: Tensor) -> tuple[list[Tensor], Tensor]:
+    """Applies the input's half of a kernel to all steps in one product. Returns the steps and the state's half."""
+    _, steps, inputs = sequence.shape
+    for_input, for_state = tf.split(params[f"{name}/kernel"], [inputs, -1])
+    flat = tf.reshape(tf.transpose(sequence, [1, 0, 2]), [-1, inputs])
+    return tf.split(tf.nn.bias_add(flat @ for_input, params[f"{name}/bias"]), steps), for_state
+
+
+def _live(sequence: Tensor, length: Tensor) -> list[Tensor]:
+    steps = sequence.shape[1]
+    return tf.split(tf.sequence_mask(length, steps, tf.float32), steps, axis=1)

@@ -1,0 +1,21 @@
+"""Every random number comes from here, so a step's draws do not depend on what ran before it."""
+
+import zlib
+
+import numpy as np
+
+
+def generator(seed: int, stage: str, step: int = 0) -> np.random.Generator:
+    """Returns the generator of one step of one stage."""
+    return np.random.default_rng([seed, zlib.crc32(stage.encode()), step])
+
+
+def subset(rng: np.random.Generator, values: np.ndarray, most: int) -> np.ndarray:
+    """Returns at most `most` of the values, in their order."""
+    return values if len(values) <= most else values[np.sort(rng.choice(len(values), most, replace=False))]
+
+
+def draw(weights: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Draws an index along the last axis, in proportion to the weights."""
+    edges = np.cumsum(weights, -1, dtype=np.float64)
+    return (edges < (1 - rng.random((*edges.shape[:-1], 1))) * edges[..., -1:]).sum(-1)

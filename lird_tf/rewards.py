@@ -1,0 +1,58 @@
+"""What `--rewards` means: feedback values become levels, and each level has a reward."""
+
+import math
+from dataclasses import dataclass
+
+from lird_tf.errors import InputError
+
+MOST_LEVELS = 10
+
+
+@dataclass(frozen=True)
+class Rewards:
+    """Level 0 is a skip. The positive rewards, in rising order, are levels 1 and up."""
+
+    labels: dict[str | float, float]
+    thresholds: dict[float, float]
+    values: tuple[float, ...]
+
+    @classmethod
+    def parse(cls, text: str) -> "Rewards":
+        """Reads `label:reward` pairs. The label `4+` stands for the ratings from 4 to the next threshold."""
+        labels: dict[str | float, float] = {}
+        thresholds: dict[float, float] = {}
+        for pair in text.split(","):
+            label, _, amount = (part.strip() for part in pair.rpartition(":"))
+            reward, key, threshold = _key(amount), _key(label), _key(label.removesuffix("+"))
+            if not label or isinstance(reward, str) or reward < 0:
+                raise InputError(f"--rewards: {pair!r} is not label:reward with a reward of 0 or more, as in click:1")
+            if label.endswith("+") and isinstance(threshold, float):
+                kept = thresholds.setdefault(threshold, reward)
+            else:
+                kept = labels.setdefault(key, reward)
+            if kept != reward:
+                raise InputError(f"--rewards gives {label!r} two different rewards")
+        values = tuple(sorted({0.0, *labels.values(), *thresholds.values()}))
+        if not 2 <= len(values) <= MOST_LEVELS:
+            raise InputError(f"--rewards needs between 1 and {MOST_LEVELS - 1} different rewards above 0")
+        return cls(labels, thresholds, values)
+
+    def level(self, feedback: object) -> int | None:
+        """The level of a label, code or rating, or None if it has none."""
+        key = _key(str(feedback))
+        if key in self.labels:
+            return self.values.index(self.labels[key])
+        if self.thresholds and isinstance(key, float):
+            reached = [threshold for threshold in self.thresholds if key >= threshold]
+            return self.values.index(self.thresholds[max(reached)]) if reached else 0
+        return {"skip": 0, "click": 1, "order": len(self.values) - 1}.get(str(key))
+
+
+def _key(text: str) -> str | float:
+    """Makes `4` equal to `4.0`, and `Click ` to `click`."""
+    try:
+        if math.isfinite(number := float(text)):
+            return number
+    except ValueError:
+        pass
+    return text.strip().casefold()

@@ -1,0 +1,1 @@
+"""A training run: its folder, its stages, its loop and its report."""

@@ -1,0 +1,61 @@
+"""What is fitted before DDPG. Each stage is kept in the run folder under a key of all that it depends on."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from lird_tf.agent.warm_start import fit_warm_start
+from lird_tf.data.dataset import TRAIN, Dataset
+from lird_tf.nets.skipgram import fit_embeddings
+from lird_tf.run.folder import Parts, RunFolder
+from lird_tf.simulator.cosine import MOST_RECORDS, CosineModel
+from lird_tf.simulator.fitting import fit_models
+from lird_tf.simulator.learned import LearnedModel
+from lird_tf.simulator.simulator import ResponseModel
+
+
+class Fitted(NamedTuple):
+    policy: Parts
+    models: dict[str, ResponseModel]  # By the names that --simulator takes, and "judge".
+    reward_unit: float  # DDPG learns from rewards divided by this.
+
+
+def fit_stages(data: Dataset, folder: RunFolder) -> Fitted:
+    config, digest = data.config, data.digest()
+
+    def key(*settings: str) -> tuple[object, ...]:
+        return digest, *(getattr(config, name) for name in ("seed", "item_dim", *settings))
+
+    def embed() -> Parts:
+        own = data.own_embeddings
+        vectors = (
+            fit_embeddings(data.positives(TRAIN), data.item_rows, config.item_dim, config.seed) if own is None else own
+        )
+        return {"items": {"embeddings": vectors}}
+
+    policy = folder.stage("embeddings", key(), embed, config.reuse)
+    embeddings, reward_unit = policy["items"]["embeddings"], 1.0
+    models: dict[str, ResponseModel] = {}
+    if config.warm_start or config.simulator == "learned":
+        names = [f"member{number}" for number in range(config.ensemble)]
+        learned = folder.stage(
+            "simulators",
+            key("list_len", "reward_values", "ensemble", "simulator_steps"),
+            lambda: fit_models(data, embeddings, [*names, "judge"]),
+            config.reuse,
+        )
+        models["learned"] = LearnedModel([learned[name] for name in names], data.shown, config)
+        models["judge"] = LearnedModel([learned["judge"]], data.shown, config)
+    if config.warm_start:
+        settings = key("list_len", "weights_len", "gru_units", "gru_activation", "repeats")
+        policy |= folder.stage("warm_start", settings, lambda: fit_warm_start(data, embeddings), config.reuse)
+        values = np.array(config.reward_values, np.float32)
+        reward_unit = float(values[data.positives(TRAIN).level].mean())
+        facts = {
+            "worths": values[1:] / reward_unit,
+            "has_skips": data.log.has_skips,
+            "has_sessions": data.log.has_sessions,
+        }
+        policy |= {"guide": learned[names[0]], "log": {name: np.asarray(fact) for name, fact in facts.items()}}
+    models |= {form: CosineModel(form, data.shown, data.lists(TRAIN), embeddings, config) for form in MOST_RECORDS}
+    return Fitted(policy, models, reward_unit)

@@ -1,0 +1,1 @@
+"""Lists from a trained run."""

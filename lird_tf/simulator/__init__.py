@@ -1,0 +1,1 @@
+"""The Simulator and the response models behind it."""

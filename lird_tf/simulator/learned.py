@@ -1,0 +1,92 @@
+"""The learned simulator: an ensemble of response models that answers by its mean and pays by its minimum."""
+
+import numpy as np
+
+from lird_tf import records
+from lird_tf.config import Config
+from lird_tf.data.dataset import NEWEST_LISTS
+from lird_tf.data.state import UNSEEN, State
+from lird_tf.data.timeline import Timeline
+from lird_tf.nets.graph import Arrays, Frozen, Function, Tensor, ints, new_session, tf
+from lird_tf.randomness import draw
+from lird_tf.simulator import response
+from lird_tf.simulator.response import Belief
+from lird_tf.simulator.simulator import Response, list_reward
+
+
+class LearnedModel:
+    """A simulated user has the taste that the members infer from that user's whole log.
+
+    The policy does not know this taste and cannot change it much, so it has to find it, as it must with real users.
+    """
+
+    def __init__(self, members: list[Arrays], timeline: Timeline, config: Config) -> None:
+        self._timeline, self._config = timeline, config
+        self._sess = new_session()
+        self._frozen = [Frozen(self._sess, "member", member) for member in members]
+        self.load(members)
+
+        def terms(state: State, items: Tensor) -> list[response.Terms]:
+            now = response.moment(state, items, len(members[0]["bias"]))
+            return [response.terms(frozen.params, now) for frozen in self._frozen]
+
+        def ask(beliefs: list[Belief], state: State, items: Tensor) -> Tensor:
+            return tf.stack([response.chances(*pair) for pair in zip(beliefs, terms(state, items), strict=True)])
+
+        def tell(beliefs: list[Belief], state: State, items: Tensor, levels: Tensor) -> list[Belief]:
+            return [response.update(*pair, levels) for pair in zip(beliefs, terms(state, items), strict=True)]
+
+        examples = (self._priors(0), response.EXAMPLE_STATE, ints(config.list_len))
+        self._ask = Function(self._sess, "ask", ask, *examples)
+        self._tell = Function(self._sess, "tell", tell, *examples, ints(config.list_len))
+        self._sess.graph.finalize()
+
+    def load(self, members: list[Arrays]) -> None:
+        self._members = members
+        self._known: dict[int, list[Belief]] = {}
+        for frozen, member in zip(self._frozen, members, strict=True):
+            frozen.load(member)
+
+    def _priors(self, count: int) -> list[Belief]:
+        return [response.prior(member, count) for member in self._members]
+
+    def _read(self, first: np.ndarray, end: np.ndarray, wanted: np.ndarray) -> tuple[list[Belief], np.ndarray]:
+        """Follows users through their logged lists. Returns the last beliefs, and predictions for the wanted lists."""
+        beliefs = self._priors(len(first))
+        predicted = np.zeros((len(wanted), self._config.list_len), np.float32)
+        for step in range((end - first).max()):
+            live = np.flatnonzero(first + step < end)
+            numbers = first[live] + step
+            lists = records.take(self._timeline.lists, numbers)
+            state = self._timeline.states(lists.start, width=response.PAST)
+            inputs = ([records.take(belief, live) for belief in beliefs], state, lists.items)
+            if (asked := np.isin(numbers, wanted)).any():
+                predicted[np.searchsorted(wanted, numbers[asked])] = 1 - self._ask(*inputs).mean(0)[asked, :, 0]
+            for belief, new in zip(beliefs, self._tell(*inputs, lists.levels), strict=True):
+                belief.mean[live], belief.covariance[live] = new
+        return beliefs, predicted
+
+    def predict(self, lists: np.ndarray) -> np.ndarray:
+        """The lists rise. Each is predicted from up to 2 × NEWEST_LISTS lists of its user before it."""
+        user_first, _ = self._timeline.spans(self._timeline.events.user, lists)
+        stretch = (lists - user_first) // NEWEST_LISTS
+        last = np.diff(user_first + stretch, append=-1) != 0
+        first = (user_first + np.maximum(stretch - 1, 0) * NEWEST_LISTS)[last]
+        return self._read(first, lists[last] + 1, lists)[1]
+
+    def begin(self, starts: np.ndarray) -> None:
+        first, end = self._timeline.spans(self._timeline.events.user, starts)
+        new, at = np.unique(end, return_index=True)
+        unknown = at[[key not in self._known for key in new]]
+        if len(unknown):
+            beliefs, _ = self._read(np.maximum(first, end - NEWEST_LISTS)[unknown], end[unknown], starts[:0])
+            for row, key in enumerate(end[unknown]):
+                self._known[key] = [records.take(belief, slice(row, row + 1)) for belief in beliefs]
+        self._beliefs = [records.join(rows) for rows in zip(*(self._known[key] for key in end), strict=True)]
+
+    def respond(self, state: State, items: np.ndarray, rng: np.random.Generator) -> Response:
+        """The reward is the least that any member expects, which has less noise than the drawn feedback."""
+        chances = self._ask(self._beliefs, state, items)  # [members, B, K, L]
+        levels = np.where(items > 0, draw(chances.mean(0), rng), UNSEEN)
+        self._beliefs = self._tell(self._beliefs, state, items, levels)
+        return Response(levels, list_reward(chances @ np.array(self._config.reward_values), self._config.sigma).min(0))

@@ -1,0 +1,51 @@
+import os
+
+os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
+
+import grocery_world
+import pytest
+from hypothesis import settings
+
+from lird_tf import Config, Recommender
+from lird_tf.data.dataset import load_dataset
+from lird_tf.nets.graph import new_session
+from lird_tf.run.start import train
+
+settings.register_profile("seeded", derandomize=True, database=None, max_examples=40, deadline=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def sess():
+    with new_session() as session:
+        yield session
+
+
+@pytest.fixture(scope="session")
+def shop_log(tmp_path_factory):
+    path = tmp_path_factory.mktemp("shop") / "events.csv"
+    grocery_world.make_log(users=1000).to_csv(path, index=False)
+    return path
+
+
+@pytest.fixture(scope="session")
+def shop_config(shop_log):
+    """The defaults, but for the length of a list."""
+    return Config(log=str(shop_log), run_dir=str(shop_log.with_name("run")), list_len=grocery_world.LIST_LEN)
+
+
+@pytest.fixture(scope="session")
+def shop_data(shop_config):
+    return load_dataset(shop_config)
+
+
+@pytest.fixture(scope="session")
+def shop_run(shop_log, shop_config):
+    train(shop_config)
+    return shop_log.with_name("run")
+
+
+@pytest.fixture(scope="session")
+def shop_model(shop_run):
+    return Recommender.load(shop_run)

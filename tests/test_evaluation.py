@@ -1,0 +1,83 @@
+import numpy as np
+import pytest
+from scipy import sparse, stats
+
+from lird_tf.customer import cooccurrence
+from lird_tf.data.log import Events
+from lird_tf.evaluation import metrics, shipping
+from lird_tf.evaluation.baselines import top_items
+from lird_tf.evaluation.held_out import Result
+from lird_tf.evaluation.metrics import Estimate
+from lird_tf.run import report
+
+USERS = np.arange(100)
+NOISE = np.resize([1.0, -1.0], 100)
+WARM = shipping.Measured(np.full(100, 10.0), np.full(100, 10.0), USERS, -3.0, np.full(100, 0.3), USERS)
+BETTER = WARM._replace(judge=12 + NOISE, simulator=13 + NOISE, log_chance=-4.0, ndcg=0.299 + NOISE / 10)
+
+
+def test_ndcg_matches_hand_worked_cases():
+    lists, relevant = np.array([[1, 2, 3], [1, 2, 3], [4, 0, 0]]), np.array([[2, 0, 0, 0], [1, 3, 7, 8], [5, 0, 0, 0]])
+    np.testing.assert_allclose(metrics.ndcg(lists, relevant), [0.6309, 1.5 / 2.1309, 0], atol=1e-4)
+
+
+def test_prediction_metrics_match_hand_worked_cases():
+    chance, happened = np.array([0.8, 0.8, 0.4, 0.1]), np.array([True, False, True, False])
+    assert metrics.log_loss(chance, happened) == pytest.approx(-np.log(0.8 * 0.2 * 0.4 * 0.9) / 4)
+    assert metrics.auc(chance, happened) == 2.5 / 4
+    assert metrics.calibration_error(chance, happened) == pytest.approx((0.6 + 0.6 + 0.1) / 4)
+
+
+def test_an_interval_counts_users_not_rows():
+    values = np.random.default_rng(0).normal(size=100)
+    margin = stats.t.ppf(0.975, 99) * stats.sem(values)
+    assert metrics.estimate(values, USERS).margin == pytest.approx(margin)
+    assert metrics.estimate(values.repeat(9), USERS.repeat(9)).margin == pytest.approx(margin)
+
+
+@pytest.mark.parametrize(
+    ("change", "has_skips", "objection"),
+    [
+        ({}, False, None),
+        ({"judge": 10.1 + NOISE, "simulator": 12 + NOISE}, True, "judge's gain"),
+        ({"simulator": 40 + NOISE}, True, "simulator and judge differ"),
+        ({"log_chance": -9.0}, True, "drifted"),
+        ({"ndcg": 0.2 + NOISE / 10}, False, "NDCG fell"),
+        ({"ndcg": 0.2 + NOISE / 10}, True, None),
+    ],
+)
+def test_each_part_of_the_rule_can_stop_ddpg_from_shipping(change, has_skips, objection):
+    objections = shipping.decide(WARM, BETTER._replace(**change), has_skips).objections
+    assert [objection in text for text in objections] == ([True] if objection else [])
+
+
+def test_the_report_says_when_the_warm_start_ships_and_when_a_baseline_wins(shop_data):
+    verdict = shipping.decide(WARM, WARM, True)
+    assert "Shipped: the warm start, not DDPG's policy: the judge's gain" in report.shipping_lines(verdict, 5)[0]
+    gaps = {"LIRD": 0, "EASE": 0.05, "popularity": -0.05, "own frequency": 0.001}
+    lines = report.held_out_lines(
+        {name: Result(Estimate(0.2, 0.01), Estimate(gap, 0.01)) for name, gap in gaps.items()}, shop_data
+    )
+    assert "  LIRD loses to EASE here." in lines
+    assert "  LIRD is within noise of own frequency." in lines
+
+
+def test_top_items_are_in_order_and_allowed():
+    assert top_items(np.array([[9, 1, 5, 3, 4]] * 2), np.array([[2, 0], [2, 4]]), 3).tolist() == [[4, 3, 1], [3, 1, 0]]
+
+
+def test_ease_is_ridge_regression_of_each_item_on_the_others():
+    x = (np.random.default_rng(0).random((40, 6)) < 0.4).astype(np.float32)
+    weights = cooccurrence.Ease(sparse.csr_array(x)).weights(3)
+    np.testing.assert_allclose(
+        weights[1:, 0], np.linalg.solve(x[:, 1:].T @ x[:, 1:] + 3 * np.eye(5), x[:, 1:].T @ x[:, 0]), atol=1e-5
+    )
+    assert not np.diag(weights).any()
+
+
+def test_every_table_finds_an_items_partner():
+    user, item = np.arange(60) // 2, np.resize([1, 2, 3, 4, 5, 6], 60)
+    tables = cooccurrence.fit_tables(Events(user, user, user, item, item * 0 + 1, user), True, 7)
+    for name in ("user", "basket", "near"):
+        best = tables[f"{name}/rows"][np.arange(7), tables[f"{name}/weights"].argmax(1)]
+        assert best.tolist() == [0, 2, 1, 4, 3, 6, 5]

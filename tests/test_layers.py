@@ -1,0 +1,73 @@
+import numpy as np
+import pytest
+from scipy.special import expit
+
+from lird_tf.data.log import Events
+from lird_tf.nets import layers
+from lird_tf.nets.graph import tf, variables
+from lird_tf.nets.selection import allowed_items, select
+from lird_tf.nets.skipgram import fit_embeddings
+from lird_tf.nets.targets import blend
+
+RNG = np.random.default_rng(0)
+SEQUENCES = RNG.normal(size=(4, 5, 3)).astype(np.float32)
+LENGTHS = np.array([5, 2, 1, 0])
+
+
+def run_layer(sess, layer, initial, *options):
+    params = variables("layer", initial)
+    sess.run(tf.global_variables_initializer())
+    return sess.run(layer(params, tf.constant(SEQUENCES), tf.constant(LENGTHS), *options))
+
+
+@pytest.mark.parametrize(("activation", "act"), [("tanh", np.tanh), ("relu", lambda x: np.maximum(x, 0))])
+def test_gru_matches_numpy_for_full_short_and_empty_histories(sess, activation, act):
+    p = layers.init_gru(np.random.default_rng(1), 3, 6)
+    for sequence, length, got in zip(SEQUENCES, LENGTHS, run_layer(sess, layers.gru, p, activation), strict=True):
+        h = np.zeros(6)
+        for x in sequence[:length]:
+            r, u = np.split(expit(np.r_[x, h] @ p["gru/gates/kernel"] + p["gru/gates/bias"]), 2)
+            h = u * h + (1 - u) * act(np.r_[x, r * h] @ p["gru/candidate/kernel"] + p["gru/candidate/bias"])
+        np.testing.assert_allclose(got, h, atol=1e-5)
+
+
+def test_lstm_matches_numpy(sess):
+    p = layers.init_lstm(np.random.default_rng(1), 3, 6)
+    for sequence, length, got in zip(SEQUENCES, LENGTHS, run_layer(sess, layers.lstm, p), strict=True):
+        h = c = np.zeros(6)
+        for x in sequence[:length]:
+            i, f, g, o = np.split(np.r_[x, h] @ p["lstm/kernel"] + p["lstm/bias"], 4)
+            c = expit(f) * c + expit(i) * np.tanh(g)
+            h = expit(o) * np.tanh(c)
+        np.testing.assert_allclose(got, h, atol=1e-5)
+
+
+def test_each_slot_takes_its_best_remaining_item(sess):
+    rng = np.random.default_rng(2)
+    scores, barred = rng.normal(size=(50, 4, 9)).astype(np.float32), rng.integers(9, size=(50, 3), dtype=np.int32)
+    picks = sess.run(select(tf.constant(scores), allowed_items(tf.constant(barred), 9)))
+    for slots, gone, got in zip(scores, barred, picks, strict=True):
+        left = set(range(1, 9)) - set(gone)
+        for slot, pick in zip(slots, got, strict=True):
+            assert pick == max(left, key=slot.__getitem__)
+            left.remove(pick)
+
+
+def test_list_never_repeats_an_item_and_ends_when_none_is_left(sess):
+    scores = tf.constant([[[9.0, 1, 5, 3]] * 4])
+    assert sess.run(select(scores, allowed_items(tf.constant([[1]]), 4))).tolist() == [[2, 3, 0, 0]]
+
+
+@pytest.mark.parametrize(("target", "source"), [({}, {}), ({"a": 0}, {"b": 0})])
+def test_a_target_without_matching_variables_is_refused(target, source):
+    with pytest.raises(ValueError, match="needs its network's variables"):
+        blend(target, source, 0.5)
+
+
+def test_skip_gram_puts_items_of_the_same_sessions_together():
+    session = np.arange(3000) // 6
+    item = (1 + session % 3 * 4 + np.random.default_rng(0).integers(4, size=3000)).astype(np.int32)
+    vectors = fit_embeddings(Events(session, session, session, item, item * 0 + 1, session), 13, 8, seed=0)
+    cosines, together = vectors[1:] @ vectors[1:].T, np.arange(12)[:, None] // 4 == np.arange(12) // 4
+    assert cosines[together].min() > cosines[~together].max() + 0.3
+    assert not vectors[0].any()

@@ -1,0 +1,64 @@
+import shutil
+
+import grocery_world as world
+import pytest
+
+from lird_tf import InputError, Recommender
+
+
+def test_empty_and_unknown_histories_get_the_same_full_list(shop_model):
+    empty, unknown, mixed, known = shop_model.recommend([[], ["caviar"], ["pasta 1", "caviar"], ["pasta 1"]])
+    assert empty == unknown
+    assert len(set(empty)) == 3
+    assert mixed == known
+    assert shop_model.recommend([]) == []
+
+
+def test_a_list_does_not_depend_on_the_other_histories(shop_model):
+    histories = [[item] * (1 + at) for at, item in enumerate(world.ITEMS)] * 6
+    assert shop_model.recommend(histories) == [shop_model.recommend([history])[0] for history in histories]
+
+
+def test_exclusions_hold_and_can_shorten_the_list(shop_model):
+    usual = shop_model.recommend([["bread 0"]])[0]
+    other, short, none = shop_model.recommend([["bread 0"]] * 3, exclude=[usual, world.ITEMS[2:], world.ITEMS])
+    assert len(set(other) - set(usual)) == 3
+    assert sorted(short) == world.ITEMS[:2]
+    assert none == []
+
+
+def test_a_session_starts_like_a_history_and_follows_its_feedback(shop_model):
+    session = shop_model.start_session(["bread 0"])
+    assert session.recommend() == session.recommend() == shop_model.recommend([["bread 0"]])[0]
+    session.observe(["milk 1", "milk 1", "caviar", "eggs 0", "sauce 2"], ["skip", "skip", "click", "skip", "order"])
+    assert set(map(world.kind_of, session.recommend())) == set(world.MEALS[1])
+
+
+def test_the_warm_start_does_not_repeat_a_skipped_list(shop_run):
+    session = Recommender.load(shop_run, "warm_start").start_session(["bread 0"])
+    first = session.recommend()
+    session.observe(first, ["skip"] * 3)
+    assert len(set(first) & set(session.recommend())) <= 1
+
+
+@pytest.mark.parametrize(
+    ("call", "cause"),
+    [
+        (lambda model: model.recommend(["bread 0"]), "expected a list"),
+        (lambda model: model.recommend([[], []], exclude=[[]]), "one list for each history"),
+        (lambda model: model.start_session().observe(["bread 0"], []), "one feedback for each item"),
+        (lambda model: model.start_session().observe(["bread 0"], ["love"]), "'love' is not skip"),
+    ],
+)
+def test_a_wrong_call_names_the_cause(shop_model, call, cause):
+    with pytest.raises(InputError, match=cause):
+        call(shop_model)
+
+
+def test_a_copied_run_uses_its_own_files_and_keeps_ddpgs_last_policy(shop_run, tmp_path):
+    copy = shutil.copytree(shop_run, tmp_path / "runs [old]")
+    (items,) = Recommender.load(copy, "ddpg_last").recommend([["bread 0"]])
+    assert set(map(world.kind_of, items)) == set(world.MEALS[0])
+    next(copy.glob("checkpoints/ddpg.data*")).write_bytes(b"cut")
+    with pytest.raises(InputError, match="missing or damaged"):
+        Recommender.load(copy, "ddpg")
