@@ -177,7 +177,7 @@ class Shortlist:
 
         def after(slot: int, pick: Tensor) -> Tensor:
             nonlocal crowd
-            alike = response.likeness(self._guide, lookup(kinds, pick[:, None]), kinds)[:, 0]
+            alike = response.likeness(lookup(kinds, pick[:, None]), kinds)[:, 0]
             crowd += noticed[slot - 1] * lookup(liked, pick[:, None]) * alike
             return bonus(slot)
 
@@ -190,7 +190,7 @@ class Shortlist:
     def action(self, view: ShortlistView, picks: Tensor) -> Tensor:
         list_len, items, signals = self._config.list_len, self.items(view, picks), lookup(view.signals, picks)
         kinds, (liked, near) = tf.gather(self._guide["kind"], items), self._liked_and_near(signals)
-        before = response.likeness(self._guide, kinds, kinds) * np.tri(list_len, k=-1, dtype=np.float32)
+        before = response.likeness(kinds, kinds) * np.tri(list_len, k=-1, dtype=np.float32)
         crowd = tf.reduce_sum(before * (liked * tf.sigmoid(self._guide["position"]))[:, None], 2)
         company = tf.stack(guide.company(liked, near, crowd), 2)
         vectors = tf.concat([tf.gather(self.embeddings, items), signals, company], 2) * present(items)[:, :, None]

@@ -54,7 +54,7 @@ def read(params: Params, belief: Belief, state: State, candidates: Tensor, worth
     fresh = response.freshness(params, now.recent, tf.minimum(now.ages + 1, LONG_AGO))
     newest = fresh * tf.sigmoid(5.5 - tf.range(RECENT, dtype=tf.float32))
     weights = tf.stack([newest, fresh], 2) / 3
-    near, load = tf.unstack(response.likeness(params, kinds, recent_kinds) @ weights, axis=2)
+    near, load = tf.unstack(response.likeness(kinds, recent_kinds) @ weights, axis=2)
     signals = tf.stack([liked, near, worth, lesson, liked * near, liked * load, liked * near * near], 2)
 
     mass = tf.reduce_sum(liked, 1) + 1e-3

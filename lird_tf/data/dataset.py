@@ -115,12 +115,12 @@ def _resolve(config: Config, log: Log, shown: Timeline) -> Config:
     usual_session = np.median(np.bincount(shown.events.session[shown.lists.start]))
     episode_len = config.episode_len or int(np.clip(usual_session, 5, 100 if log.has_skips else 20))
     # Sampled skips say little about whole sessions, so they earn a small budget.
-    transitions = np.clip(3 * lists, 20_000, 500_000 if log.has_skips else 30_000)
+    transitions = np.clip(3 * lists, 20_000, 300_000 if log.has_skips else 20_000)
     return replace(
         config,
         repeats=logged_repeats(log.events) if config.repeats == "auto" else config.repeats,
         episode_len=episode_len,
         episodes=config.episodes or math.ceil(transitions / episode_len),
-        pull=config.pull or (0.02 if log.has_skips else 0.5),
-        simulator_steps=config.simulator_steps or int(np.clip(lists // 40, 600, 5000 if log.has_skips else 800)),
+        pull=config.pull or (0.02 if log.has_skips else 1.0),
+        simulator_steps=config.simulator_steps or int(np.clip(lists // 50, 600, 4000)) if log.has_skips else 300,
     )

@@ -26,12 +26,12 @@ class Arena:
         self._users = data.shown.events.user[data.shown.lists.start[self._starts]]
 
     def play(self, policy: Policy, watch: Callable[..., None] | None = None) -> Played:
-        """`watch(state, belief, items)` sees each list."""
+        """`watch(state, belief, items)` sees every third list."""
         state = self._simulator.reset_at(self._starts)
         belief, returns = policy.begin(state), np.zeros(len(self._starts))
         for index in range(self._config.episode_len):
             items = policy.lists(state, belief)
-            if watch:
+            if watch and index % 3 == 0:
                 watch(state, belief, items)
             step = self._simulator.step(items, generator(self._config.seed, self._stage, index))
             returns += step.reward

@@ -53,7 +53,7 @@ class LearnedModel:
     def _read(self, first: np.ndarray, end: np.ndarray, wanted: np.ndarray) -> tuple[list[Belief], np.ndarray]:
         """Follows users through their logged lists. Returns the last beliefs, and predictions for the wanted lists."""
         beliefs = self._priors(len(first))
-        predicted = np.zeros((len(wanted), self._config.list_len), np.float32)
+        predicted = np.zeros((len(beliefs), len(wanted), self._config.list_len), np.float32)
         for step in range((end - first).max()):
             live = np.flatnonzero(first + step < end)
             numbers = first[live] + step
@@ -61,12 +61,15 @@ class LearnedModel:
             state = self._timeline.states(lists.start, width=response.PAST)
             inputs = ([records.take(belief, live) for belief in beliefs], state, lists.items)
             if (asked := np.isin(numbers, wanted)).any():
-                predicted[np.searchsorted(wanted, numbers[asked])] = 1 - self._ask(*inputs).mean(0)[asked, :, 0]
+                predicted[:, np.searchsorted(wanted, numbers[asked])] = 1 - self._ask(*inputs)[..., 0][:, asked]
             for belief, new in zip(beliefs, self._tell(*inputs, lists.levels), strict=True):
                 belief.mean[live], belief.covariance[live] = new
         return beliefs, predicted
 
     def predict(self, lists: np.ndarray) -> np.ndarray:
+        return self.predict_by_member(lists).mean(0)
+
+    def predict_by_member(self, lists: np.ndarray) -> np.ndarray:
         """The lists rise. Each is predicted from up to 2 × NEWEST_LISTS lists of its user before it."""
         user_first, _ = self._timeline.spans(self._timeline.events.user, lists)
         stretch = (lists - user_first) // NEWEST_LISTS

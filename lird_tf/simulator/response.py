@@ -16,7 +16,7 @@ from lird_tf.nets.graph import Arrays, Params, Tensor, ints, present, tf
 from lird_tf.nets.selection import lookup, tally
 
 TASTE = 16  # T, the numbers in a user's taste.
-KIND = 12  # The numbers that say which items are alike.
+KIND = 24  # Learned kinds of item. Each item belongs to them by shares that add up to 1.
 PAST = 128  # The positives that the model looks back on.
 HABITS = 4  # The numbers from `habits`.
 EXAMPLE_STATE = State(ints(0), ints(RECENT), ints(), ints(SKIPS), ints(0))
@@ -57,10 +57,9 @@ def moment(state: State, items: Tensor, item_rows: int) -> Moment:
     return Moment(recent, state.ages, items, habits(state, items, item_rows))
 
 
-def likeness(params: Params, these: Tensor, those: Tensor) -> Tensor:
+def likeness(these: Tensor, those: Tensor) -> Tensor:
     """How far items of these kinds [B, n, KIND] stand in for items of those [B, m, KIND]: from 0 to 1, [B, n, m]."""
-    sharpness, edge = tf.exp(params["likeness"][0]), params["likeness"][1]
-    return tf.sigmoid(tf.matmul(these * sharpness, those, transpose_b=True) - sharpness * edge)
+    return tf.matmul(these, those, transpose_b=True)
 
 
 def freshness(params: Params, recent: Tensor, ages: Tensor) -> Tensor:
@@ -72,7 +71,7 @@ def engagement(params: Params, recent: Tensor, ages: Tensor) -> Tensor:
     """Too many alike positives tire a user, who then needs some lists to recover. Shape [B]."""
     kinds, idle = tf.gather(params["kind"], recent), ages[:, 0]
     ages_then = tf.where_v2(ages < LONG_AGO, ages - idle[:, None], LONG_AGO)
-    loads = tf.reduce_sum(likeness(params, kinds[:, :6], kinds) * freshness(params, recent, ages_then)[:, None], 2)
+    loads = tf.reduce_sum(likeness(kinds[:, :6], kinds) * freshness(params, recent, ages_then)[:, None], 2)
     tired = tf.sigmoid(tf.exp(params["fatigue"][0]) * (tf.reduce_max(loads, 1) - 4 * params["fatigue"][1]))
     return 1 - tired * tf.gather(tf.sigmoid(params["recovery"]), idle)
 
@@ -96,13 +95,13 @@ def grades(params: Params, now: Moment) -> Tensor:
 def terms(params: Params, now: Moment) -> Terms:
     positions = tf.range(tf.shape(now.items)[1])
     kinds, shown = tf.gather(params["kind"], now.items), present(now.items)
-    rivals = tf.reduce_sum(likeness(params, kinds, kinds) * shown[:, None] * (1 - tf.eye(tf.size(positions))), 2)
+    rivals = tf.reduce_sum(likeness(kinds, kinds) * shown[:, None] * (1 - tf.eye(tf.size(positions))), 2)
     fresh = freshness(params, now.recent, now.ages)
-    load = tf.reduce_sum(likeness(params, kinds, tf.gather(params["kind"], now.recent)) * fresh[:, None], 2)
+    load = tf.reduce_sum(likeness(kinds, tf.gather(params["kind"], now.recent)) * fresh[:, None], 2)
     rivalry, satiety = tf.unstack(tf.abs(params["crowding"]))
     attention = (
         tf.gather(tf.sigmoid(params["position"]), positions)
-        * tf.exp(-rivalry * tf.log1p(rivals) - satiety * tf.square(load / 4))
+        * tf.exp(-rivalry * tf.log1p(rivals) - satiety * tf.square(load / 16))
         * engagement(params, now.recent, now.ages)[:, None]
     )
     return Terms(*appeal(params, now), attention * shown, grades(params, now))
