@@ -45,7 +45,12 @@ class Rewards:
         if self.thresholds and isinstance(key, float):
             reached = [threshold for threshold in self.thresholds if key >= threshold]
             return self.values.index(self.thresholds[max(reached)]) if reached else 0
-        return {"skip": 0, "click": 1, "order": len(self.values) - 1}.get(str(key))
+        return 0 if key == "skip" else None
+
+    def live_level(self, feedback: object) -> int | None:
+        """In a live session, click and order also stand for the lowest and the highest positive level."""
+        level = self.level(feedback)
+        return {"click": 1, "order": len(self.values) - 1}.get(str(feedback)) if level is None else level
 
 
 def _key(text: str) -> str | float:

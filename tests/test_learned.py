@@ -1,8 +1,10 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.special import expit
 
-from lird_tf.data.dataset import TEST
+from lird_tf.data.dataset import TEST, TRAIN
 from lird_tf.data.state import UNSEEN, advance, begin
 from lird_tf.data.timeline import Timeline
 from lird_tf.nets.graph import tf
@@ -45,7 +47,7 @@ def test_the_ensemble_answers_by_its_mean_and_pays_by_its_minimum(members, shop_
     state = begin(rows(shop_data, "bread 0").repeat(4000, 0), "always")
     items, answers = rows(shop_data, "bread 1", "milk 0", "eggs 0").repeat(4000, 0), []
     for some in (pair[:1], pair[1:], pair):
-        model = LearnedModel(some, shop_data.shown, shop_data.config)
+        model = LearnedModel(some, shop_data)
         model.begin(np.zeros(4000, int))
         answers.append(model.respond(state, items, np.random.default_rng(0)))
     hopeful, gloomy, both = ((answer.levels > 0).mean() for answer in answers)
@@ -55,7 +57,7 @@ def test_the_ensemble_answers_by_its_mean_and_pays_by_its_minimum(members, shop_
 
 
 def test_the_judge_learned_that_substitutes_share_clicks_and_that_orders_are_rare(members, shop_data):
-    judge, rng = LearnedModel([members["judge"]], shop_data.shown, shop_data.config), np.random.default_rng(0)
+    judge, rng = LearnedModel([members["judge"]], shop_data), np.random.default_rng(0)
     state = advance(begin(np.zeros((1, 0), np.int32), "always"), rows(shop_data, "bread 0"), np.array([[1]]), "always")
     state, first = type(state)(*(part.repeat(4000, 0) for part in state)), []
     for shown in (("bread 1", "milk 0", "eggs 0"), ("bread 1", "bread 2", "bread 3")):
@@ -71,8 +73,23 @@ def test_a_prediction_knows_nothing_of_its_own_feedback_or_later(members, shop_d
     lists, events = shop_data.lists(TEST)[:15], shop_data.log.events
     changed = events._replace(level=np.where(shop_data.shown.list_of >= lists[7], 1, events.level))
     honest, altered = (
-        LearnedModel([members["judge"]], Timeline(some, 3), shop_data.config).predict(lists)
+        LearnedModel([members["judge"]], replace(shop_data, shown=Timeline(some, 3))).predict(lists)
         for some in (events, changed)
     )
     np.testing.assert_equal(honest[:8], altered[:8])
     assert np.abs(honest[8:] - altered[8:]).max() > 0.05
+
+
+def test_a_training_episode_knows_nothing_of_its_users_held_out_sessions(members, shop_data):
+    events, rewards = shop_data.log.events, []
+    late = shop_data.shown.list_of % 15 >= 5
+    events = events._replace(session=2 * events.user + late)
+    state, items = begin(np.zeros((1, 0), np.int32), "always"), rows(shop_data, "bread 1", "milk 0", "eggs 0")
+    for changed in (np.zeros_like(late), late, ~late):
+        timeline = Timeline(events._replace(level=np.where(changed, 1, events.level)), 3)
+        model = LearnedModel(
+            [members["judge"]], replace(shop_data, shown=timeline, part=np.resize([TRAIN, TEST], 2000))
+        )
+        model.begin(np.array([0]))
+        rewards.append(model.respond(state, items, np.random.default_rng(0)).reward[0])
+    assert rewards[0] == rewards[1] != rewards[2]

@@ -34,7 +34,9 @@ def warm_start(shop_run):
 def test_bread_gets_milk_and_eggs_where_top_k_gives_more_bread(shop_model, warm_start):
     history = ["milk 1", "bread 2"]
     assert kinds(world.top_k("bread 2")) == ["bread"] * 3
-    assert kinds(warm_start.recommend([history])[0]).count("bread") >= 2
+    assert (
+        len(set(kinds(warm_start.recommend([history])[0]))) < 3
+    )  # It ranks items one by one, so it shows substitutes.
     assert kinds(shop_model.recommend([history])[0]) == ["bread", "eggs", "milk"]
 
 

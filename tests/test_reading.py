@@ -114,12 +114,17 @@ def test_names_and_embeddings_meet_their_items_by_id_not_by_position(write):
     ids = ["", "1", "10", "2"]
     config = Config(
         items=write("item,name\n2,two\n1,one\n7,seven\n", "names.csv"),
-        embeddings=write("item,x,y\n2,2,0.2\n7,7,0.7\n10,10,1\n1,1,0.1\n", "vectors.csv"),
+        embeddings=write("item,x,y\n2,0,-6\n7,7,7\n10,3,4\n1,4,0\n", "vectors.csv"),
         item_dim=2,
     )
     assert items.read_names(config, ids) == ["", "one", "10", "two"]
-    np.testing.assert_allclose(items.read_embeddings(config, ids), [[0, 0], [1, 0.1], [10, 1], [2, 0.2]])
+    np.testing.assert_allclose(items.read_embeddings(config, ids), [[0, 0], [0.8, 0], [0.6, 0.8], [0, -1.2]], 1e-6)
     with pytest.raises(InputError, match="no vector for '3'"):
         items.read_embeddings(config, [*ids, "3"])
     with pytest.raises(InputError, match="--item_dim=2"):
         items.read_embeddings(Config(embeddings=config.embeddings), ids)
+
+
+def test_rewards_without_a_feedback_column_are_refused(write):
+    with pytest.raises(InputError, match="--feedback_col"):
+        parse(write(CLEAN.replace("feedback", "type")), rewards="0:1,1:5")

@@ -11,8 +11,9 @@ from lird_tf.data.timeline import run_starts
 
 NEIGHBOURS = 128
 HEAD = 4000  # EASE inverts a dense matrix, so it covers this many items, the most popular.
-BASKET = 20  # A longer session is cut into baskets of this many positives, where the log has no sessions.
-REACH = 8  # How far apart two positives may be and still count as near.
+RIDGE = 0.5  # Times the root of the number of positives, as the noise in the counts grows.
+BASKET = 10  # A longer session is cut into baskets of this many positives, where the log has no sessions.
+REACH = 12  # How far apart two positives may be and still count as near.
 
 
 def incidence(groups: np.ndarray, items: np.ndarray, item_rows: int) -> sparse.csr_array:
@@ -65,16 +66,12 @@ def _ease_blocks(groups: sparse.csr_array) -> Iterator[tuple[np.ndarray, ...]]:
     ease = Ease(groups)
     if not len(ease.head):
         return
-    # The Gram matrix's noise grows with the size of a group and the root of their number.
     weights = ease.weights(RIDGE * np.sqrt(groups.nnz) + 5)
     kept = min(NEIGHBOURS, len(weights))
     for part in records.chunks(len(weights), 512):
         block = np.ascontiguousarray(weights[part])
         best = np.argpartition(-np.abs(block), kept - 1, axis=1)[:, :kept]
         yield ease.head[part, None], np.arange(kept), ease.head[best], np.take_along_axis(block, best, 1)
-
-
-RIDGE = 1.5
 
 
 def _near_blocks(positives: Events, item_rows: int) -> Iterator[tuple[np.ndarray, ...]]:

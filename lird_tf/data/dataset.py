@@ -53,9 +53,9 @@ class Dataset:
         order = generator(self.config.seed, "some users", part).permutation(len(users))[:most_users]
         return lists[newest & np.isin(user, users[order[np.cumsum(counts[order]) <= most_lists]])]
 
-    def digest(self) -> str:
+    def digest(self, *more: object) -> str:
         """Tells whether two runs learn from the same data."""
-        digest = hashlib.sha256(repr((self.log.item_ids, self.log.has_sessions)).encode())
+        digest = hashlib.sha256(repr((self.log.item_ids, self.log.has_sessions, *more)).encode())
         for array in (*self.log.events, self.part, self.own_embeddings):
             digest.update(b"" if array is None else array.tobytes())
         return digest.hexdigest()

@@ -23,7 +23,7 @@ def read_names(config: Config, item_ids: list[str]) -> list[str]:
 
 
 def read_embeddings(config: Config, item_ids: list[str]) -> np.ndarray:
-    """Returns the vectors as given, by row, shape [I, D]."""
+    """Returns the vectors by row, [I, D]. One common factor gives them a mean length of 1, as the networks expect."""
     table = read_table(config.embeddings)
     ids = _ids(table, config)
     cells = table.cells.drop(columns=ids.name)
@@ -39,7 +39,8 @@ def read_embeddings(config: Config, item_ids: list[str]) -> np.ndarray:
     rows = pd.Index(ids).get_indexer(item_ids[1:])
     if (rows < 0).any():
         raise InputError(f"{table.source} has no vector for {listing(np.array(item_ids[1:])[rows < 0], 3)}; add them")
-    return np.pad(vectors[rows], ((1, 0), (0, 0)))
+    length = np.linalg.norm(vectors[rows], axis=1).mean()
+    return np.pad(vectors[rows] / (length or 1), ((1, 0), (0, 0)))
 
 
 def _ids(table: Table, config: Config) -> pd.Series:

@@ -48,6 +48,8 @@ def parse_log(table: Table, config: Config) -> Log:
         raise table.missing("user", "name it with --user_col, or a column of visits with --session_col")
     if config.time_format and "time" not in columns:
         raise table.missing("time", "name it with --time_col, or drop --time_format")
+    if config.rewards != Config.rewards and "feedback" not in columns:
+        raise table.missing("feedback", "name it with --feedback_col, or drop --rewards")
 
     blank = pd.Series("", table.cells.index, dtype=str)
     no_item = columns["item"] == ""
@@ -71,13 +73,14 @@ def parse_log(table: Table, config: Config) -> Log:
         time=np.searchsorted(np.sort(time), time[order]) / count,
     )
     left_out = {"without an item": no_item.sum(), "without a user or session": no_owner.sum()}
+    unused = [name for name in table.cells.columns if name not in {column.name for column in columns.values()}]
     summary = (
         f"Read {len(blank):,} rows and used {count:,}"
         + "".join(f"; left out {rows:,} {why}" for why, rows in left_out.items() if rows)
         + f". {events.user[-1] + 1:,} users, {events.session[-1] + 1:,} sessions, {len(item_ids):,} items, "
         + f"{(level == 0).sum():,} skips. Columns: "
         + ", ".join(f"{role}={column.name!r}" for role, column in columns.items())
-        + "."
+        + (f"; not used: {listing(unused)}." if unused else ".")
     )
     return Log(events, ["", *item_ids], "session" in used, summary)
 

@@ -44,8 +44,8 @@ def fit_stages(data: Dataset, folder: RunFolder) -> Fitted:
             lambda: fit_models(data, embeddings, [*names, "judge"]),
             config.reuse,
         )
-        models["learned"] = LearnedModel([learned[name] for name in names], data.shown, config)
-        models["judge"] = LearnedModel([learned["judge"]], data.shown, config)
+        models["learned"] = LearnedModel([learned[name] for name in names], data)
+        models["judge"] = LearnedModel([learned["judge"]], data)
     if config.warm_start:
         settings = key("list_len", "weights_len", "gru_units", "gru_activation", "repeats")
         policy |= folder.stage("warm_start", settings, lambda: fit_warm_start(data, embeddings), config.reuse)

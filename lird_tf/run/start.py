@@ -13,7 +13,7 @@ def train(config: Config) -> str:
     if config.reuse:
         RunFolder(config.reuse).config()
     data, folder = load_dataset(config), RunFolder(config.run_dir)
-    with folder.claim(data.config, data.digest()):
+    with folder.claim(data.config, data.digest(data.names)):
         print(data.log.summary, flush=True)
         if folder.finished:
             print(f"{folder.path} holds this run, finished. Its report:")

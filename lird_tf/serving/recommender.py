@@ -94,7 +94,7 @@ class Session:
         rows, labels = self._model._lookup(items), _listed(feedback)
         if len(labels) != len(rows):
             raise InputError(f"observe needs one feedback for each item, but has {len(labels)} for {len(rows)}")
-        config, levels = self._model.config, [self._rewards.level(label) for label in labels]
+        config, levels = self._model.config, [self._rewards.live_level(label) for label in labels]
         if None in levels:
             raise InputError(
                 f"the feedback {labels[levels.index(None)]!r} is not skip, click, order or in {config.rewards}"

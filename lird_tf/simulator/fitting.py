@@ -46,10 +46,12 @@ def fit_models(data: Dataset, embeddings: np.ndarray, names: list[str]) -> dict[
         models = {name: _model(own, features) for name, own in fitted.items()}
 
         def update(batches: dict[str, tuple[Examples, Tensor]], rate: Tensor) -> Tensor:
-            pairs = []
+            pairs: list[tuple[Tensor, Tensor]] = []
             for name, own in fitted.items():
                 values = {key: variable.read_value() for key, variable in own.items()}
-                gradients = tf.gradients(_loss(values, features, *batches[name], len(examples.user)), list(values.values()))
+                gradients = tf.gradients(
+                    _loss(values, features, *batches[name], len(examples.user)), list(values.values())
+                )
                 # Adam's dense step is one op, and its sparse step is many.
                 pairs += zip(map(tf.convert_to_tensor, gradients), own.values(), strict=True)
             return tf.train.AdamOptimizer(rate, beta2=0.99).apply_gradients(pairs)
@@ -67,7 +69,7 @@ def fit_models(data: Dataset, embeddings: np.ndarray, names: list[str]) -> dict[
         train = Function(sess, "update", update, batches(0), np.float32(0))
         sess.run(tf.global_variables_initializer())
         best, lowest = sess.run(models), dict.fromkeys(names, np.inf)
-        checker = LearnedModel(list(best.values()), timeline, config)
+        checker = LearnedModel(list(best.values()), data)
         for step in steps("Simulators", total):
             train(batches(step), LEARNING_RATE * min(1, 2 * (1 - step / total)))
             if (step + 1) * CHECKS // total > step * CHECKS // total:

@@ -3,10 +3,8 @@
 import numpy as np
 
 from lird_tf import records
-from lird_tf.config import Config
-from lird_tf.data.dataset import NEWEST_LISTS
+from lird_tf.data.dataset import NEWEST_LISTS, Dataset
 from lird_tf.data.state import UNSEEN, State
-from lird_tf.data.timeline import Timeline
 from lird_tf.nets.graph import Arrays, Frozen, Function, Tensor, ints, new_session, tf
 from lird_tf.randomness import draw
 from lird_tf.simulator import response
@@ -20,8 +18,11 @@ class LearnedModel:
     The policy does not know this taste and cannot change it much, so it has to find it, as it must with real users.
     """
 
-    def __init__(self, members: list[Arrays], timeline: Timeline, config: Config) -> None:
-        self._timeline, self._config = timeline, config
+    def __init__(self, members: list[Arrays], data: Dataset) -> None:
+        config, events = data.config, data.shown.events
+        self._timeline, self._config = data.shown, config
+        # Under a split by time, a training episode must not know the user's held-out sessions.
+        self._user_and_part = events.user * 3 + data.part[events.session]
         self._sess = new_session()
         self._frozen = [Frozen(self._sess, "member", member) for member in members]
         self.load(members)
@@ -78,7 +79,8 @@ class LearnedModel:
         return self._read(first, lists[last] + 1, lists)[1]
 
     def begin(self, starts: np.ndarray) -> None:
-        first, end = self._timeline.spans(self._timeline.events.user, starts)
+        first, _ = self._timeline.spans(self._timeline.events.user, starts)
+        _, end = self._timeline.spans(self._user_and_part, starts)
         new, at = np.unique(end, return_index=True)
         unknown = at[[key not in self._known for key in new]]
         if len(unknown):
