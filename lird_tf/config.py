@@ -26,25 +26,35 @@ def _setting(
 
 @dataclass(frozen=True)
 class Config:
-    log: str = _setting(FILES, "", f"The event log, CSV or Parquet, one row an event; or {EXAMPLE_LOG}.")
+    log: str = _setting(FILES, "", f"The event log: CSV, TSV, JSON Lines or Parquet; a glob; or {EXAMPLE_LOG}.")
     run_dir: str = _setting(FILES, "", "The folder that receives the run.")
     items: str = _setting(FILES, "", "A table of item names, with the columns item and name.")
     embeddings: str = _setting(FILES, "", "A table of your own item vectors: item, then --item_dim columns of numbers.")
-    reuse: str = _setting(FILES, "", "An earlier run folder. Its stages are copied where log and settings agree.")
+    reuse: str = _setting(FILES, "", "A run, or a folder of runs. Stages are copied where log and settings agree.")
 
     user_col: str = _setting(LOG, "", "The column of user ids, if it is not user.")
     item_col: str = _setting(LOG, "", "The column of item ids, if it is not item.")
-    time_col: str = _setting(LOG, "", "The column of times, if it is not time. Without one, the file's order counts.")
+    time_col: str = _setting(
+        LOG, "", "The column of times, or two, as in Date,Time. Without one, the file's order counts."
+    )
     feedback_col: str = _setting(
         LOG, "", "The column of feedback, if it is not feedback. Without one, rows are clicks."
     )
     session_col: str = _setting(LOG, "", "The column of visits or baskets. Without one, a user is one session.")
     list_col: str = _setting(LOG, "", "The column that joins rows shown together, if it is not list.")
+    quantity_col: str = _setting(LOG, "", "The column of quantities, if it is not quantity. 0 or less is no purchase.")
+    shown_col: str = _setting(LOG, "", "The column that holds the shown list, a|b|c, beside the item that was taken.")
+    name_col: str = _setting(LOG, "", "The column of item names, in --items or else in the log.")
+    columns: str = _setting(LOG, "", "The names of the columns of a file without a header, as in user,item,time.")
+    encoding: str = _setting(LOG, "utf-8", "The encoding of text files.")
+    where: str = _setting(LOG, "", "Keeps the rows that pass, as in: Item != NONE and Price > 0. It may be repeated.")
+    anonymous: str = _setting(LOG, "", "More user ids that stand for nobody, as in guest,0. A blank always does.")
     time_format: str = _setting(LOG, "", "The format of times that are neither numbers nor ISO 8601, as in %m-%d.")
     rewards: str = _setting(
         LOG,
-        "skip:0,click:1,order:5",
-        "The reward of each label or code; 0 is a skip. Ratings take thresholds: 4+:1,5+:5.",
+        "",
+        "The reward of each label or code, as in skip:0,click:1,order:5; 0 is a skip. "
+        "Ratings take thresholds: 4+:1,5+:5. Usual words and ratings need no flag.",
     )
     split: str = _setting(
         LOG, "users", "Hold out a fifth of the users, or the last 30% of sessions by time.", choices=("users", "time")

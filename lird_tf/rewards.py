@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from lird_tf.errors import InputError
 
 MOST_LEVELS = 10
+USUAL = "skip:0,click:1,order:5"
 
 
 @dataclass(frozen=True)
@@ -21,7 +22,7 @@ class Rewards:
         """Reads `label:reward` pairs. The label `4+` stands for the ratings from 4 to the next threshold."""
         labels: dict[str | float, float] = {}
         thresholds: dict[float, float] = {}
-        for pair in text.split(","):
+        for pair in (text or USUAL).split(","):
             label, _, amount = (part.strip() for part in pair.rpartition(":"))
             reward, key, threshold = _key(amount), _key(label), _key(label.removesuffix("+"))
             if not label or isinstance(reward, str) or reward < 0:
