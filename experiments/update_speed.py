@@ -17,7 +17,6 @@ import numpy as np
 
 from lird_tf import Config, flags
 from lird_tf.agent.ddpg import Agent
-from lird_tf.agent.policy import Policy
 from lird_tf.agent.replay import Replay, Transition
 from lird_tf.agent.spaces import CatalogueView
 from lird_tf.nets.graph import new_session, tf
@@ -34,10 +33,10 @@ def updates_per_second(config: Config, items: int, seconds: float) -> float:
     replay = Replay(TRANSITIONS, config.priority_alpha, config.priority_beta)
     now, later = (CatalogueView(rows(config.weights_len), rows(0)) for _ in range(2))
     rewards = rng.random(TRANSITIONS, np.float32)
-    replay.add(Transition(now, rows(config.list_len), rewards, later, 0 * rewards))
+    replay.add(Transition(now, rows(config.list_len), rewards, later, 0 * rewards, 0 * rows(config.list_len)))
     embeddings = rng.normal(0, config.item_dim**-0.5, (items + 1, config.item_dim)).astype(np.float32)
     with new_session() as sess:
-        agent = Agent(sess, Policy(sess, {"items": {"embeddings": embeddings}}, config), config)
+        agent = Agent(sess, {"items": {"embeddings": embeddings}}, config)
         sess.run(tf.global_variables_initializer())
 
         def update() -> None:

@@ -8,10 +8,11 @@ if TYPE_CHECKING:
     from lird_tf.agent.critic import Critic
     from lird_tf.config import Config
     from lird_tf.errors import InputError
+    from lird_tf.run.start import train
     from lird_tf.serving.recommender import Recommender
     from lird_tf.simulator.simulator import Simulator
 
-__all__ = ["Actor", "Config", "Critic", "InputError", "Recommender", "Simulator"]
+__all__ = ["Actor", "Config", "Critic", "InputError", "Recommender", "Simulator", "train"]
 
 # Imported on first use, because TensorFlow takes seconds to load and a bad flag should not wait for it.
 _HOMES = {
@@ -21,6 +22,7 @@ _HOMES = {
     "InputError": "errors",
     "Recommender": "serving.recommender",
     "Simulator": "simulator.simulator",
+    "train": "run.start",
 }
 
 

@@ -11,119 +11,115 @@ EXAMPLE_LOG = "example:groceries"
 FILES, LOG, SHAPE, SIMULATOR, NETWORKS, DDPG = (
     "Files",
     "Reading the log",
-    "States and lists",
+    "Split, states and lists",
     "Simulator",
     "Networks",
     "DDPG",
 )
 
 
-def _setting(
+def setting(
     group: str, default: Any, text: str, within: tuple[float, float] | None = None, choices: tuple[str, ...] = ()
 ) -> Any:
     return field(default=default, metadata={"group": group, "help": text, "within": within, "choices": choices})
 
 
+def check_bounds(settings: Any) -> None:
+    for one in fields(settings):
+        value, within, choices = getattr(settings, one.name), one.metadata["within"], one.metadata["choices"]
+        if within and not (math.isfinite(value) and within[0] <= value <= within[1]):
+            raise InputError(f"--{one.name}={value} must be between {within[0]:.10g} and {within[1]:.10g}")
+        if choices and value not in choices:
+            raise InputError(f"--{one.name}={value!r} must be one of {', '.join(choices)}")
+
+
 @dataclass(frozen=True)
 class Config:
-    log: str = _setting(FILES, "", f"The event log: CSV, TSV, JSON Lines or Parquet; a glob; or {EXAMPLE_LOG}.")
-    run_dir: str = _setting(FILES, "", "The folder that receives the run.")
-    items: str = _setting(FILES, "", "A table of item names, with the columns item and name.")
-    embeddings: str = _setting(FILES, "", "A table of your own item vectors: item, then --item_dim columns of numbers.")
-    reuse: str = _setting(FILES, "", "A run, or a folder of runs. Stages are copied where log and settings agree.")
+    log: str = setting(FILES, "", f"The event log: CSV, TSV, JSON Lines or Parquet; a glob; or {EXAMPLE_LOG}.")
+    run_dir: str = setting(FILES, "", "The folder that receives the run.")
+    items: str = setting(FILES, "", "A table of item names, with the columns item and name.")
+    embeddings: str = setting(FILES, "", "A table of your own item vectors: item, then --item_dim columns of numbers.")
+    reuse: str = setting(FILES, "", "A run, or a folder of runs. Stages are copied where log and settings agree.")
 
-    user_col: str = _setting(LOG, "", "The column of user ids, if it is not user.")
-    item_col: str = _setting(LOG, "", "The column of item ids, if it is not item.")
-    time_col: str = _setting(
+    user_col: str = setting(LOG, "", "The column of user ids, if it is not user.")
+    item_col: str = setting(LOG, "", "The column of item ids, if it is not item.")
+    time_col: str = setting(
         LOG, "", "The column of times, or two, as in Date,Time. Without one, the file's order counts."
     )
-    feedback_col: str = _setting(
-        LOG, "", "The column of feedback, if it is not feedback. Without one, rows are clicks."
-    )
-    session_col: str = _setting(LOG, "", "The column of visits or baskets. Without one, a user is one session.")
-    list_col: str = _setting(LOG, "", "The column that joins rows shown together, if it is not list.")
-    quantity_col: str = _setting(LOG, "", "The column of quantities, if it is not quantity. 0 or less is no purchase.")
-    shown_col: str = _setting(LOG, "", "The column that holds the shown list, a|b|c, beside the item that was taken.")
-    name_col: str = _setting(LOG, "", "The column of item names, in --items or else in the log.")
-    columns: str = _setting(LOG, "", "The names of the columns of a file without a header, as in user,item,time.")
-    encoding: str = _setting(LOG, "utf-8", "The encoding of text files.")
-    where: str = _setting(LOG, "", "Keeps the rows that pass, as in: Item != NONE and Price > 0. It may be repeated.")
-    anonymous: str = _setting(LOG, "", "More user ids that stand for nobody, as in guest,0. A blank always does.")
-    time_format: str = _setting(LOG, "", "The format of times that are neither numbers nor ISO 8601, as in %m-%d.")
-    rewards: str = _setting(
+    feedback_col: str = setting(LOG, "", "The column of feedback, if it is not feedback. Without one, rows are clicks.")
+    session_col: str = setting(LOG, "", "The column of visits or baskets. Without one, a user is one session.")
+    list_col: str = setting(LOG, "", "The column that joins rows shown together, if it is not list.")
+    quantity_col: str = setting(LOG, "", "The column of quantities, if it is not quantity. 0 or less is no purchase.")
+    shown_col: str = setting(LOG, "", "The column that holds the shown list, a|b|c, beside the item that was taken.")
+    name_col: str = setting(LOG, "", "The column of item names, in --items or else in the log.")
+    columns: str = setting(LOG, "", "The names of the columns of a file without a header, as in user,item,time.")
+    encoding: str = setting(LOG, "utf-8", "The encoding of text files.")
+    where: str = setting(LOG, "", "Keeps the rows that pass, as in: Item != NONE and Price > 0. It may be repeated.")
+    anonymous: str = setting(LOG, "", "More user ids that stand for nobody, as in guest,0. A blank always does.")
+    time_format: str = setting(LOG, "", "The format of times that are neither numbers nor ISO 8601, as in %m-%d.")
+    rewards: str = setting(
         LOG,
         "",
         "The reward of each label or code, as in skip:0,click:1,order:5; 0 is a skip. "
         "Ratings take thresholds: 4+:1,5+:5. Usual words and ratings need no flag.",
     )
-    split: str = _setting(
-        LOG, "users", "Hold out a fifth of the users, or the last 30% of sessions by time.", choices=("users", "time")
+
+    split: str = setting(
+        SHAPE, "users", "Hold out a fifth of the users, or the last 30% of sessions by time.", choices=("users", "time")
     )
-    repeats: str = _setting(
-        LOG, "auto", "When an item may come back: never, in a later session, or always. auto follows the log.",
+    repeats: str = setting(
+        SHAPE, "auto", "When an item may come back: never, in a later session, or always. auto follows the log.",
         choices=("auto", "never", "session", "always"),
     )  # fmt: skip
-    seed: int = _setting(LOG, 0, "The same seed gives the same run.", (0, 2**32 - 1))
+    seed: int = setting(SHAPE, 0, "The same seed gives the same run.", (0, 2**32 - 1))
+    weights_len: int = setting(SHAPE, 12, "N, the number of items in a state.", (1, 200))
+    item_dim: int = setting(SHAPE, 30, "The size of an item's embedding.", (1, 2048))
+    list_len: int = setting(SHAPE, 4, "K, the number of items in a list.", (1, 100))
 
-    weights_len: int = _setting(SHAPE, 12, "N, the number of items in a state.", (1, 200))
-    item_dim: int = _setting(SHAPE, 30, "The size of an item's embedding.", (1, 2048))
-    list_len: int = _setting(SHAPE, 4, "K, the number of items in a list.", (1, 100))
-
-    simulator: str = _setting(
+    simulator: str = setting(
         SIMULATOR, "learned", "A learned ensemble, or one of the three cosine forms.",
         choices=("learned", "grouped", "per_record", "reference"),
     )  # fmt: skip
-    alpha: float = _setting(SIMULATOR, 0.2, "The weight of the state in a cosine simulator's similarity.", (0, 1))
-    sigma: float = _setting(SIMULATOR, 0.9, "The discount from one position of a list to the next.", (0, 1))
-    ensemble: int = _setting(
-        SIMULATOR, 3, "The number of learned models to train against. The judge is extra.", (1, 16)
-    )
-    simulator_steps: int = _setting(SIMULATOR, 0, "Steps to fit each learned model. 0 follows the log.", (0, 1e7))
+    alpha: float = setting(SIMULATOR, 0.2, "The weight of the state in a cosine simulator's similarity.", (0, 1))
+    sigma: float = setting(SIMULATOR, 0.9, "The discount from one position of a list to the next.", (0, 1))
+    ensemble: int = setting(SIMULATOR, 3, "The number of learned models to train against. The judge is extra.", (1, 16))
+    simulator_steps: int = setting(SIMULATOR, 0, "Steps to fit each learned model. 0 follows the log.", (0, 1e7))
 
-    actor: str = _setting(NETWORKS, "gru", "A GRU, or position weights and the top K.", choices=("gru", "pooled"))
-    critic: str = _setting(
+    actor: str = setting(NETWORKS, "gru", "A GRU, or position weights and the top K.", choices=("gru", "pooled"))
+    critic: str = setting(
         NETWORKS, "per_item", "A GRU with a term for each item, a GRU with 2 hidden layers, or an LSTM with 4.",
         choices=("per_item", "gru", "lstm"),
     )  # fmt: skip
-    gru_units: int = _setting(NETWORKS, 32, "The size of the recurrent state of actor and critic.", (1, 4096))
-    gru_activation: str = _setting(NETWORKS, "tanh", "The activation of a GRU's new state.", choices=("tanh", "relu"))
-    warm_start: bool = _setting(NETWORKS, True, "Start from a supervised fit that reads a customer's long history.")
+    gru_units: int = setting(NETWORKS, 32, "The size of the recurrent state of actor and critic.", (1, 4096))
+    gru_activation: str = setting(NETWORKS, "tanh", "The activation of a GRU's new state.", choices=("tanh", "relu"))
+    warm_start: bool = setting(NETWORKS, True, "Start from a supervised fit that reads a customer's long history.")
 
-    episodes: int = _setting(DDPG, 0, "Simulated sessions to train on. 0 follows the log.", (0, 1e9))
-    episode_len: int = _setting(DDPG, 0, "Lists in a simulated session. 0 follows the log.", (0, 10_000))
-    parallel_sessions: int = _setting(DDPG, 128, "Sessions simulated side by side.", (1, 4096))
-    updates_per_step: int = _setting(DDPG, 2, "Updates after each step of those sessions.", (1, 1000))
-    batch_size: int = _setting(DDPG, 128, "Transitions in an update.", (1, 8192))
-    gamma: float = _setting(DDPG, 0.9, "The discount from one list to the next.", (0, 1))
-    tau: float = _setting(DDPG, 0.02, "The share by which an update moves the target networks.", (0, 1))
-    actor_lr: float = _setting(DDPG, 1e-3, "The actor's learning rate.", (0, 1))
-    critic_lr: float = _setting(DDPG, 1e-3, "The critic's learning rate.", (0, 1))
-    pull: float = _setting(
+    episodes: int = setting(DDPG, 0, "Sessions to train on, rounded up to whole batches. 0 follows the log.", (0, 1e9))
+    episode_len: int = setting(DDPG, 0, "Lists in a simulated session. 0 follows the log.", (0, 10_000))
+    parallel_sessions: int = setting(DDPG, 128, "Sessions simulated side by side.", (1, 4096))
+    updates_per_step: int = setting(DDPG, 2, "Updates after each step of those sessions.", (1, 1000))
+    batch_size: int = setting(DDPG, 128, "Transitions in an update.", (1, 8192))
+    gamma: float = setting(DDPG, 0.9, "The discount from one list to the next.", (0, 1))
+    tau: float = setting(DDPG, 0.02, "The share by which an update moves the target networks.", (0, 1))
+    actor_lr: float = setting(DDPG, 1e-3, "The actor's learning rate.", (0, 1))
+    critic_lr: float = setting(DDPG, 1e-3, "The critic's learning rate.", (0, 1))
+    pull: float = setting(
         DDPG,
         0.0,
         "The price, in positives, of an item that the warm start finds e times less likely. 0 follows the log.",
         (0, 100),
     )
-    noise: float = _setting(DDPG, 0.1, "The exploration noise, as a share of a weight vector's length.", (0, 10))
-    noise_theta: float = _setting(
+    noise: float = setting(DDPG, 0.1, "The exploration noise, as a share of a weight vector's length.", (0, 10))
+    noise_theta: float = setting(
         DDPG, 1.0, "How fast Ornstein-Uhlenbeck noise forgets. 1 is independent noise.", (0, 1)
     )
-    replay_size: int = _setting(DDPG, 50_000, "Transitions that replay holds.", (1, 1e7))
-    replay_from_log: bool = _setting(DDPG, False, "Fill replay with the log's transitions first. Needs --nowarm_start.")
-    priority_alpha: float = _setting(DDPG, 0.6, "How strongly replay follows priorities. 0 is uniform.", (0, 1))
-    priority_beta: float = _setting(DDPG, 1.0, "How fully importance weights undo the priorities.", (0, 1))
+    replay_size: int = setting(DDPG, 50_000, "Transitions that replay holds.", (1, 1e7))
+    replay_from_log: bool = setting(DDPG, False, "Fill replay with the log's transitions first. Needs --nowarm_start.")
+    priority_alpha: float = setting(DDPG, 0.6, "How strongly replay follows priorities. 0 is uniform.", (0, 1))
+    priority_beta: float = setting(DDPG, 1.0, "How fully importance weights undo the priorities.", (0, 1))
 
     def __post_init__(self) -> None:
-        for setting in fields(self):
-            value, within, choices = (
-                getattr(self, setting.name),
-                setting.metadata["within"],
-                setting.metadata["choices"],
-            )
-            if within and not (math.isfinite(value) and within[0] <= value <= within[1]):
-                raise InputError(f"--{setting.name}={value} must be between {within[0]:.10g} and {within[1]:.10g}")
-            if choices and value not in choices:
-                raise InputError(f"--{setting.name}={value!r} must be one of {', '.join(choices)}")
+        check_bounds(self)
         Rewards.parse(self.rewards)
         if self.replay_size < self.batch_size:
             raise InputError(f"--replay_size={self.replay_size} must be at least --batch_size={self.batch_size}")
@@ -131,6 +127,10 @@ class Config:
             raise InputError("--actor=pooled weighs embeddings alone, so it needs --nowarm_start")
         if self.warm_start and self.replay_from_log:
             raise InputError("--replay_from_log needs --nowarm_start, because logged lists fall outside the shortlist")
+
+    @property
+    def rounds(self) -> int:
+        return -(-self.episodes // self.parallel_sessions)
 
     @property
     def reward_values(self) -> tuple[float, ...]:

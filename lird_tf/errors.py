@@ -13,6 +13,11 @@ def listing(values: Iterable[object], most: int = 12) -> str:
     return ", ".join(quoted[:most]) + (f" and {len(quoted) - most} more" if len(quoted) > most else "")
 
 
+def printable(text: str) -> str:
+    """A user's text that cannot break a line or send codes to a terminal."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
+
+
 def first_line(error: Exception) -> str:
     """The gist of a library's exception, safe to print."""
     return repr(str(error).strip().partition("\n")[0][:200])[1:-1]

@@ -1,27 +1,40 @@
-"""Between a Config and its flags: the command line, flagfiles and `--help`."""
+"""Between settings and their flags: the command line, flagfiles and `--help`."""
 
 import difflib
 import itertools
 import textwrap
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from absl import flags
 
-from lird_tf.config import Config
+from lird_tf.config import FILES, LOG, Config
 from lird_tf.errors import InputError, first_line
+from lird_tf.options import RECOMMENDING, SWEEPING, TESTING, USING, Options
 
 USAGE = """\
-Trains a LIRD recommender on an event log.
+LIRD turns an event log into a recommender of whole lists.
 
-  lird --log=events.csv --run_dir=runs/shop
-  lird --flagfile=flags/groceries.cfg [--flag=value ...]
+  lird --log=events.csv --run_dir=runs/shop      train; the same command resumes
+  lird --mode=test --run_dir=runs/shop           compare with baselines; --log=NEWER scores later events
+  lird --mode=recommend --run_dir=runs/shop      lists for all users, --user or --history
+  lird --mode=export --run_dir=runs/shop         a SavedModel for TF Serving
+  lird --mode=sweep --log=events.csv --run_dir=runs/sweep --vary=seed=0,1,2
 
 A log needs the column item, and user or session; time, feedback and list are optional.
-A flagfile has one flag a line. Later flags win. --noNAME turns a switch off.
---mode=train is the default mode."""
+--flagfile=FILE reads one flag a line; groceries, paper and reference name the bundled files.
+Later flags win. --noNAME turns a switch off."""
 
+MODES = {
+    "train": (),
+    "test": (USING, TESTING),
+    "recommend": (USING, RECOMMENDING),
+    "export": (USING,),
+    "sweep": (USING, TESTING, SWEEPING),
+}
+SETTINGS = {one.name: one for one in (*fields(Config), *fields(Options))}
+_JOINERS = {"where": " and ", "vary": "\n"}  # Flags that may be repeated.
 _DEFINE: dict[type, Any] = {
     str: flags.DEFINE_string,
     int: flags.DEFINE_integer,
@@ -30,11 +43,34 @@ _DEFINE: dict[type, Any] = {
 }
 
 
-def parse(words: list[str]) -> Config:
+class Command(NamedTuple):
+    mode: str
+    settings: dict[str, Any]  # The fields of Config that were given.
+    options: Options
+    given: frozenset[str]
+
+    @property
+    def config(self) -> Config:
+        return Config(**self.settings)
+
+    def reading(self, trained: Config) -> Config:
+        """A run's settings, with the given flags for reading a log. Other settings cannot change after training."""
+        free = {
+            name: value for name, value in self.settings.items() if SETTINGS[name].metadata["group"] in (FILES, LOG)
+        }
+        for name, value in self.settings.items():
+            follows_log = value == SETTINGS[name].default and value in (0, "auto")
+            if name not in free and name != "episodes" and not follows_log and value != getattr(trained, name):
+                raise InputError(f"the run was trained with --{name}={getattr(trained, name)}; drop --{name}={value}")
+        return replace(trained, **free)
+
+
+def parse(words: list[str]) -> Command:
     values = flags.FlagValues()
-    flags.DEFINE_enum("mode", "train", ["train"], "What to do.", flag_values=values)
-    for setting in fields(Config):
-        _DEFINE[type(setting.default)](setting.name, setting.default, setting.metadata["help"], flag_values=values)
+    flags.DEFINE_enum("mode", "train", list(MODES), "What to do.", flag_values=values)
+    for name, one in SETTINGS.items():
+        define = flags.DEFINE_multi_string if name in _JOINERS else _DEFINE[type(one.default)]
+        define(name, one.default, one.metadata["help"], flag_values=values)
     try:
         stray = values(["lird", *_expand(words, ())])[1:]
     except flags.UnrecognizedFlagError as error:
@@ -45,7 +81,16 @@ def parse(words: list[str]) -> Config:
         raise InputError(first_line(error)) from None
     if stray:
         raise InputError(f"{stray[0]!r} is not a flag; write flags as --name=value")
-    return Config(**{setting.name: getattr(values, setting.name) for setting in fields(Config)})
+    given = {name: values[name].value for name in SETTINGS if values[name].present}
+    given |= {name: joiner.join(filter(None, given[name])) for name, joiner in _JOINERS.items() if name in given}
+    options = {one.name: given[one.name] for one in fields(Options) if one.name in given}
+    for name in options:
+        modes = [mode for mode, groups in MODES.items() if SETTINGS[name].metadata["group"] in groups]
+        modes = ["recommend", "export"] if name == "output" else modes
+        if values.mode not in modes:
+            raise InputError(f"--{name} needs --mode={' or '.join(modes)}")
+    settings = {name: value for name, value in given.items() if name not in options}
+    return Command(values.mode, settings, Options(**options), frozenset(given))
 
 
 def _expand(words: list[str], parents: tuple[Path, ...]) -> list[str]:
@@ -57,10 +102,20 @@ def _expand(words: list[str], parents: tuple[Path, ...]) -> list[str]:
             expanded.append(word)
             continue
         path = (parents[-1].parent if parents else Path()) / (value if equals else next(remaining, ""))
+        path = path if path.is_file() else _bundled(path.name) if path.parent == Path() else path
         if path.resolve() in parents:
             raise InputError(f"the flagfile {path} includes itself")
         expanded += _expand(_read(path), (*parents, path.resolve()))
     return expanded
+
+
+def _bundled(name: str) -> Path:
+    """An installed package holds the flagfiles; a checkout has them beside it."""
+    package = Path(__file__).parent
+    files = (
+        folder / f"{name.removesuffix('.cfg')}.cfg" for folder in (package / "flagfiles", package.parent / "flags")
+    )
+    return next(filter(Path.is_file, files), Path(name))
 
 
 def _read(path: Path) -> list[str]:
@@ -82,16 +137,21 @@ def _read(path: Path) -> list[str]:
 
 
 def as_flagfile(config: Config) -> str:
-    return "".join(f"--{setting.name}={getattr(config, setting.name)}\n" for setting in fields(config))
+    """Quotes keep a value whole that has spaces or quotes at its ends."""
+    values = {one.name: str(getattr(config, one.name)) for one in fields(config)}
+    return "".join(
+        f'--{name}="{value}"\n' if value != value.strip(" '\"") else f"--{name}={value}\n"
+        for name, value in values.items()
+    )
 
 
 def help_text() -> str:
     lines = [USAGE]
-    for group, settings in itertools.groupby(fields(Config), lambda setting: setting.metadata["group"]):
+    for group, settings in itertools.groupby(SETTINGS.values(), lambda one: one.metadata["group"]):
         lines.append(f"\n{group}")
-        for setting in settings:
-            choices = setting.metadata["choices"]
-            text = setting.metadata["help"] + (f" ({'|'.join(choices)})" if choices else "")
-            lines.append(f"  --{setting.name}={setting.default}")
+        for one in settings:
+            choices = one.metadata["choices"]
+            text = one.metadata["help"] + (f" ({'|'.join(choices)})" if choices else "")
+            lines.append(f"  --{one.name}={one.default}")
             lines.append(textwrap.fill(text, 100, initial_indent=" " * 6, subsequent_indent=" " * 6))
     return "\n".join(lines)

@@ -1,18 +1,35 @@
 """The command line: flags in, one call out."""
 
+import importlib
 import logging
 import os
+import signal
 import sys
 
 from absl import app
 from absl.flags import FLAGS
 
 from lird_tf import flags
-from lird_tf.config import Config
 from lird_tf.errors import InputError
 
+# Imported once the flags are checked. Each checks its files before it imports TensorFlow.
+_MODES = {
+    "train": "run.start",
+    "test": "run.start",
+    "recommend": "serving.commands",
+    "export": "serving.commands",
+    "sweep": "run.sweep",
+}
 
-def _parse(argv: list[str]) -> Config:
+
+def quiet_tensorflow() -> None:
+    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
+    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
+    # tf.compat.v1 warns of its own deprecated insides, which a user can do nothing about.
+    logging.getLogger("tensorflow").addFilter(lambda record: record.levelno >= logging.ERROR)
+
+
+def _parse(argv: list[str]) -> flags.Command:
     if len(argv) == 1 or {"-h", "--help", "--helpshort", "--helpfull"} & set(argv):
         print(flags.help_text())
         sys.exit(0)
@@ -20,23 +37,26 @@ def _parse(argv: list[str]) -> Config:
     return flags.parse(argv[1:])
 
 
-def _train(config: Config) -> None:
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
-    # tf.compat.v1 warns of its own deprecated insides, which a user can do nothing about.
-    logging.getLogger("tensorflow").addFilter(lambda record: record.levelno >= logging.ERROR)
-    from lird_tf.run.start import train  # After the flags are checked and the environment is set.
-
-    print(train(config))
+def _run(command: flags.Command) -> None:
+    if not command.config.run_dir:
+        raise InputError("give --run_dir, the folder of the run; see --help")
+    quiet_tensorflow()
+    logging.getLogger().setLevel(logging.WARNING)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    getattr(importlib.import_module(f"lird_tf.{_MODES[command.mode]}"), f"{command.mode}_command")(command)
 
 
 def main() -> None:
     try:
-        app.run(_train, flags_parser=_parse)
+        app.run(_run, flags_parser=_parse)
+    except BrokenPipeError:  # As after `| head`. Python would complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)
     except (InputError, OSError) as error:
         sys.exit(f"lird: {error}")
     except KeyboardInterrupt:
-        sys.exit("lird: interrupted; the same command goes on from the finished stages")
+        print("lird: interrupted; the same command goes on from what is saved", file=sys.stderr)
+        sys.exit(130)
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from lird_tf.config import Config
 from lird_tf.nets import layers
 from lird_tf.nets.graph import Arrays, Params, Session, Tensor, tf, variables
 from lird_tf.nets.targets import NetworkPair, optional_input
@@ -28,6 +29,7 @@ class ActorNetwork:
     units: int
     activation: str
     context_dim: int
+    unit_length: bool
 
     def initial(self, rng: np.random.Generator) -> Arrays:
         if self.kind == "pooled":
@@ -44,6 +46,13 @@ class ActorNetwork:
 
     def __call__(self, params: Params, state: Tensor, len_seq: Tensor, context: Tensor) -> Tensor:
         """Returns the weights, [B, K·W]."""
+        weights = self._raw(params, state, len_seq, context)
+        if not self.unit_length:
+            return weights
+        unit = tf.nn.l2_normalize(tf.reshape(weights, [-1, self.width]), 1, epsilon=1e-8)
+        return tf.reshape(unit, [-1, self.list_len * self.width])
+
+    def _raw(self, params: Params, state: Tensor, len_seq: Tensor, context: Tensor) -> Tensor:
         items = tf.reshape(state, [-1, self.weights_len, self.item_dim])
         if self.kind == "pooled":
             weights = tf.sequence_mask(len_seq, self.weights_len, tf.float32) * params["position_weights"]
@@ -52,6 +61,13 @@ class ActorNetwork:
         if self.context_dim:
             h = tf.nn.relu(layers.dense(params, "hidden", h) + layers.dense(params, "context", context))
         return layers.dense(params, "head", h)
+
+
+def actor_network(config: Config, width: int, context_dim: int) -> ActorNetwork:
+    return ActorNetwork(
+        config.actor, config.weights_len, config.item_dim, config.list_len, width, config.gru_units,
+        config.gru_activation, context_dim, unit_length=not config.warm_start,
+    )  # fmt: skip
 
 
 class Actor(NetworkPair):
@@ -74,15 +90,18 @@ class Actor(NetworkPair):
         list_len = list_len or max(a_dim // item_dim, 1)
         if s_dim % weights_len or a_dim % list_len:
             raise ValueError(f"s_dim={s_dim} must be a multiple of {weights_len} and a_dim={a_dim} of {list_len}")
-        self.s_dim, self.a_dim, self.batch_size, self.weights_len, self.pull = (
-            s_dim,
-            a_dim,
-            batch_size,
-            weights_len,
-            pull,
-        )
+        self.s_dim, self.a_dim, self.batch_size = s_dim, a_dim, batch_size
+        self.weights_len, self.pull = weights_len, pull
         self.network = ActorNetwork(
-            kind, weights_len, item_dim, list_len, a_dim // list_len, output_size, activation, context_dim
+            kind,
+            weights_len,
+            item_dim,
+            list_len,
+            a_dim // list_len,
+            output_size,
+            activation,
+            context_dim,
+            not warm_start,
         )
         super().__init__(sess, scope, "actor", warm_start or self.network.initial(generator(seed, scope)), tau)
         with sess.graph.as_default():
@@ -94,17 +113,9 @@ class Actor(NetworkPair):
                 self.context = optional_input(self.state, context_dim, "context")
                 self.a_gradient = tf.placeholder(tf.float32, [None, a_dim], "a_gradient")
                 inputs = (self.state, self.len_seq, self.context)
-                self.action_weights = self.weights(self.params, *inputs)
-                self.target_action_weights = self.weights(self.target_params, *inputs)
+                self.action_weights = self.network(self.params, *inputs)
+                self.target_action_weights = self.network(self.target_params, *inputs)
                 self.optimizer = self.ascend(self.action_weights, self.a_gradient, *inputs)
-
-    def weights(self, params: Params, state: Tensor, len_seq: Tensor, context: Tensor) -> Tensor:
-        """Builds the action weights, [B, a_dim]."""
-        weights = self.network(params, state, len_seq, context)
-        if self.anchor_params:
-            return weights
-        unit = tf.nn.l2_normalize(tf.reshape(weights, [-1, self.network.width]), 1, epsilon=1e-8)
-        return tf.reshape(unit, [-1, self.a_dim])
 
     def gradients(self, weights: Tensor, a_gradient: Tensor, *inputs: Tensor) -> list[Tensor]:
         """Builds −∇θ J = −mean ∇ₐQ·∇θ w. With a warm start w₀, J is highest at w = w₀ + ∇ₐQ / pull."""

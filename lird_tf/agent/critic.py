@@ -55,21 +55,27 @@ class CriticNetwork:
 
     def __call__(self, params: Params, at: Situation, action: Tensor) -> Tensor:
         """Returns Q, [B, 1]."""
-        items = tf.reshape(at.state, [-1, self.weights_len, self.item_dim])
-        if self.kind == "lstm":
-            x = layers.lstm(params, items, at.len_seq)
-        else:
-            x = layers.gru(params, items, at.len_seq, self.activation)
-        x = tf.concat(
-            [x, *([at.context] if self.context_dim else []), at.usual if self.kind == "per_item" else action], 1
-        )
-        for depth in range(len(HIDDEN[self.kind])):
-            x = tf.nn.relu(layers.dense(params, f"hidden{depth}", x))
+        inputs = [self.encode(params, at), *([at.context] if self.context_dim else [])]
+        x = tf.concat([*inputs, at.usual if self.kind == "per_item" else action], 1)
+        x = self.deepen(params, layers.dense(params, "hidden0", x))
         value = layers.dense(params, "value", x)
         if self.kind != "per_item":
             return value
         slopes = tf.reshape(layers.dense(params, "slope", x)[:, None] * params["slot_scale"], tf.shape(action))
         return self.horizon * value + tf.reduce_sum(slopes * (action - at.usual), 1, keepdims=True)
+
+    def encode(self, params: Params, at: Situation) -> Tensor:
+        items = tf.reshape(at.state, [-1, self.weights_len, self.item_dim])
+        if self.kind == "lstm":
+            return layers.lstm(params, items, at.len_seq)
+        return layers.gru(params, items, at.len_seq, self.activation)
+
+    def deepen(self, params: Params, first: Tensor) -> Tensor:
+        """From the first hidden layer, before its ReLU, to the last."""
+        x = tf.nn.relu(first)
+        for depth in range(1, len(HIDDEN[self.kind])):
+            x = tf.nn.relu(layers.dense(params, f"hidden{depth}", x))
+        return x
 
 
 class Critic(NetworkPair):

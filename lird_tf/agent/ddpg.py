@@ -1,12 +1,18 @@
 """DDPG: acting with noise, and the whole update as one session call."""
 
+from functools import partial
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from lird_tf import records
+from lird_tf.agent.actor import Actor
 from lird_tf.agent.critic import Critic, Situation
 from lird_tf.agent.policy import Policy
 from lird_tf.agent.replay import Transition
+from lird_tf.agent.spaces import Space, item_space, network_inputs
 from lird_tf.config import Config
-from lird_tf.nets.graph import Function, Session, Tensor, floats, ints, tf
+from lird_tf.nets.graph import Function, Parts, Session, Tensor, floats, ints, tf
 from lird_tf.simulator.response import EXAMPLE_STATE
 
 
@@ -21,28 +27,43 @@ class Update(NamedTuple):
     mean_q: Tensor
 
 
+def example_batch(space: Space, config: Config) -> tuple[Transition, np.ndarray]:
+    """Transitions and importance weights. A fixed batch size spares the gradients most of their ops."""
+    view, items = space.example_view, ints(config.list_len)
+    transition, size = Transition(view, items, floats(), view, floats(), items), config.batch_size
+    return records.apply(lambda empty: np.zeros((size, *empty.shape[1:]), empty.dtype), transition), np.zeros(size, "f")
+
+
 class Agent:
     """`look(state, belief)` gives a view, `explore(view, noise)` a Choice, `update(batch, importance)` an Update."""
 
-    def __init__(self, sess: Session, policy: Policy, config: Config) -> None:
-        self.policy, self.actor, self._space = policy, policy.actor, policy.space
+    def __init__(self, sess: Session, parts: Parts, config: Config) -> None:
+        self._space = space = item_space(sess, parts, config)
+        self.noise_dim = config.list_len * space.width
+        self.actor = Actor(
+            sess, config.weights_len * config.item_dim, self.noise_dim, config.batch_size, config.gru_units,
+            config.weights_len, config.tau, config.actor_lr, list_len=config.list_len, kind=config.actor,
+            activation=config.gru_activation, context_dim=space.context_dim, warm_start=parts.get("actor"),
+            pull=config.pull, seed=config.seed,
+        )  # fmt: skip
         self.critic = Critic(
             sess, self.actor.s_dim, self.actor.a_dim, self.actor.get_num_trainable_vars(), config.weights_len,
             config.gamma, config.tau, config.critic_lr, list_len=config.list_len, kind=config.critic,
-            units=config.gru_units, activation=config.gru_activation, context_dim=self._space.context_dim,
+            units=config.gru_units, activation=config.gru_activation, context_dim=space.context_dim,
             seed=config.seed,
         )  # fmt: skip
-        view = self._space.example_view
-        transition = Transition(view, ints(config.list_len), floats(), view, floats())
-        self.look = Function(sess, "look", self._space.view, EXAMPLE_STATE, self._space.example_belief)
-        self.explore = Function(sess, "explore", self._explore, view, floats(self.actor.a_dim))
-        self.update = Function(sess, "update", self._update, transition, floats())
+        self.policy = Policy(sess, space, partial(self.actor.network, self.actor.params))
+        self.look = Function(sess, "look", space.view, EXAMPLE_STATE, space.example_belief)
+        self.explore = Function(sess, "explore", self._explore, space.example_view, floats(self.noise_dim))
+        self.update = Function(sess, "update", self._update, *example_batch(space, config))
 
     def _explore(self, view: Any, noise: Tensor) -> Choice:
-        weights = tf.reshape(self.actor.weights(self.actor.params, *self.policy.inputs(view)), [-1, self._space.width])
+        weights = self.actor.network(self.actor.params, *network_inputs(self._space, view))
+        weights = tf.reshape(weights, [-1, self._space.width])
         # An actor that gives zeros, as a pooled one does for an empty state, should still explore.
         length = tf.maximum(tf.norm(weights, axis=1, keepdims=True), 1e-6)
-        picks = self._space.choose(view, weights + length * tf.reshape(noise, tf.shape(weights)))
+        noisy = weights + length * tf.reshape(noise, tf.shape(weights))
+        picks = self._space.choose(view, tf.reshape(noisy, [-1, self.noise_dim]))
         return Choice(picks, self._space.items(view, picks))
 
     def _chosen(self, view: Any, weights: Tensor) -> Tensor:
@@ -51,18 +72,18 @@ class Agent:
 
     def target_value(self, batch: Transition) -> Tensor:
         """Returns y = r + γ·Q′(s′, a′), with a′ chosen for s′ by the target actor. Shape [B, 1]."""
-        inputs = self.policy.inputs(batch.next_view)
-        action = self._chosen(batch.next_view, self.actor.weights(self.actor.target_params, *inputs))
+        inputs = network_inputs(self._space, batch.next_view)
+        action = self._chosen(batch.next_view, self.actor.network(self.actor.target_params, *inputs))
         later = self.critic.network(self.critic.target_params, Situation(*inputs, action), action)
         return batch.reward[:, None] + self.critic.gamma * (1 - batch.done[:, None]) * later
 
     def _update(self, batch: Transition, importance: Tensor) -> Update:
         """The critic learns, the actor follows the new critic's gradient, and then both targets move."""
-        actor, critic, inputs = self.actor, self.critic, self.policy.inputs(batch.view)
+        actor, critic, inputs = self.actor, self.critic, network_inputs(self._space, batch.view)
         with tf.name_scope("target"):
             target = self.target_value(batch)
         with tf.name_scope("choice"):
-            weights = actor.weights(actor.params, *inputs)
+            weights = actor.network(actor.params, *inputs)
             at = Situation(*inputs, usual=self._chosen(batch.view, weights))
         with tf.name_scope("critic_step"):
             q_value = critic.network(critic.params, at, self._space.action(batch.view, batch.picks))

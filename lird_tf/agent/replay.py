@@ -1,5 +1,7 @@
 """Prioritised replay (Schaul et al., 2016). It holds item rows; the graph looks their vectors up."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,6 +19,7 @@ class Transition(NamedTuple):
     reward: np.ndarray  # [B]
     next_view: Any
     done: np.ndarray  # [B] 1 where no list can follow. Reaching --episode_len is not such an end.
+    levels: np.ndarray  # [B, K]
 
 
 class Sample(NamedTuple):
@@ -33,20 +36,52 @@ class Replay:
         # A sum tree of two levels, which NumPy can search for a whole batch at once.
         self._priorities = np.zeros((-(-capacity // BLOCK), BLOCK))
         self._block_sums = np.zeros(len(self._priorities))
-        self._highest, self._added = 1.0, 0
+        self._highest, self.added = 1.0, 0
+        self._store: Any = None
 
     def __len__(self) -> int:
-        return min(self._added, self._capacity)
+        return min(self.added, self._capacity)
 
     def add(self, transitions: Transition) -> None:
         """New transitions get the highest priority so far, and replace the oldest."""
         transitions = records.take(transitions, slice(-self._capacity, None))
-        if not self._added:
+        if self._store is None:
             self._store = records.apply(lambda new: np.zeros((self._capacity, *new.shape[1:]), new.dtype), transitions)
-        slots = (self._added + np.arange(len(transitions.reward))) % self._capacity
-        records.apply(lambda store, new: store.__setitem__(slots, new), self._store, transitions)
-        self._added += len(slots)
+        slots = self._next_slots(len(transitions.reward))
+        self._put(slots, transitions)
+        self.added += len(slots)
         self._set(slots, np.full(len(slots), self._highest))
+
+    def _next_slots(self, count: int) -> np.ndarray:
+        return (self.added + np.arange(count)) % self._capacity
+
+    def _put(self, slots: np.ndarray, transitions: Transition) -> None:
+        records.apply(lambda store, new: store.__setitem__(slots, new), self._store, transitions)
+
+    def bookkeeping(self) -> dict[str, np.ndarray]:
+        """All but the transitions."""
+        return {
+            "priorities": self._priorities.copy(),
+            "highest": np.array(self._highest),
+            "added": np.array(self.added),
+        }
+
+    def restore(self, kept: dict[str, np.ndarray]) -> None:
+        self._priorities, self._highest, self.added = (
+            kept["priorities"].copy(),
+            float(kept["highest"]),
+            int(kept["added"]),
+        )
+        self._block_sums = self._priorities.sum(1)
+
+    @contextmanager
+    def borrowed(self, most: int) -> Iterator[None]:
+        """Afterwards replay is as it was, provided that at most `most` transitions were added."""
+        slots, kept = self._next_slots(most), self.bookkeeping()
+        replaced = records.take(self._store, slots)
+        yield
+        self._put(slots, replaced)
+        self.restore(kept)
 
     def sample(self, count: int, rng: np.random.Generator) -> Sample:
         edges = np.cumsum(self._block_sums)
@@ -56,7 +91,7 @@ class Replay:
         return Sample(slots, records.take(self._store, slots), (importance / importance.mean()).astype(np.float32))
 
     def prioritise(self, slots: np.ndarray, errors: np.ndarray) -> None:
-        priorities = (np.abs(errors) + FLOOR) ** self._alpha
+        priorities = (np.abs(errors, dtype=float) + FLOOR) ** self._alpha
         self._highest = max(self._highest, priorities.max())
         self._set(slots, priorities)
 

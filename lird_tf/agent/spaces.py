@@ -1,5 +1,6 @@
 """The item spaces that an actor picks from: the whole catalogue, as in the paper, or a customer's shortlist."""
 
+from functools import partial
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
@@ -7,8 +8,9 @@ import numpy as np
 from lird_tf.config import Config
 from lird_tf.customer import guide, history
 from lird_tf.data.state import State
-from lird_tf.nets.graph import Arrays, Frozen, Session, Tensor, floats, ints, present, tf
-from lird_tf.nets.selection import REMOVED, allowed_items, lookup, select
+from lird_tf.nets.graph import Arrays, Frozen, Parts, Session, Tensor, floats, ints, present, tf
+from lird_tf.nets.rows import allowed_items, lookup
+from lird_tf.nets.selection import REMOVED, contenders, select, worth_narrowing
 from lird_tf.simulator import response
 from lird_tf.simulator.response import Belief
 
@@ -28,7 +30,8 @@ class Space(Protocol):
 
     def next_belief(self, belief: Any, state: State, items: Tensor, levels: Tensor) -> Any: ...
 
-    def view(self, state: State, belief: Any) -> Any: ...
+    def view(self, state: State, belief: Any, available: Tensor = None) -> Any:
+        """`available` is a mask [I] of the items that may be shown."""
 
     def context(self, view: Any) -> Tensor: ...
 
@@ -42,9 +45,9 @@ class Space(Protocol):
         """The vectors of picks, [B, K·W]."""
 
 
-def last_items(state: State, count: int) -> Tensor:
+def last_items(history: Tensor, count: int) -> Tensor:
     """The paper's state: the last N positives, oldest first, then padding. Shape [B, N]."""
-    newest = tf.ensure_shape(tf.pad(state.history[:, :count], [[0, 0], [0, count]])[:, :count], [None, count])
+    newest = tf.ensure_shape(tf.pad(history[:, :count], [[0, 0], [0, count]])[:, :count], [None, count])
     return tf.reverse_sequence(newest, tf.count_nonzero(newest, 1), seq_axis=1)
 
 
@@ -76,16 +79,25 @@ class Catalogue:
     def next_belief(self, belief: tuple[()], state: State, items: Tensor, levels: Tensor) -> tuple[()]:
         return ()
 
-    def view(self, state: State, belief: tuple[()]) -> CatalogueView:
-        return CatalogueView(last_items(state, self._config.weights_len), state.barred)
+    def view(self, state: State, belief: tuple[()], available: Tensor = None) -> CatalogueView:
+        barred = state.barred
+        if available is not None:
+            gone = tf.cast(tf.transpose(tf.where_v2(~available)), tf.int32)
+            barred = tf.concat([barred, tf.tile(gone, [tf.shape(barred)[0], 1])], 1)
+        return CatalogueView(last_items(state.history, self._config.weights_len), barred)
 
     def context(self, view: CatalogueView) -> None:
         return None
 
     def choose(self, view: CatalogueView, weights: Tensor) -> Tensor:
-        item_rows = self.embeddings.shape[0]
-        scores = tf.matmul(tf.reshape(weights, [-1, self.width]), self.embeddings, transpose_b=True)
-        return select(tf.reshape(scores, [-1, self._config.list_len, item_rows]), allowed_items(view.barred, item_rows))
+        item_rows, list_len = self.embeddings.shape[0], self._config.list_len
+        if not worth_narrowing(item_rows, list_len):
+            scores = [tf.matmul(slot, self.embeddings, transpose_b=True) for slot in tf.split(weights, list_len, 1)]
+            return select(scores, allowed_items(view.barred, item_rows))
+        weights = tf.reshape(weights, [-1, list_len, self.width])
+        rows = contenders(weights, self.embeddings, view.barred)
+        scores = tf.unstack(tf.matmul(weights, tf.gather(self.embeddings, rows), transpose_b=True), axis=1)
+        return lookup(rows, select(scores, rows > 0))
 
     def items(self, view: CatalogueView, picks: Tensor) -> Tensor:
         return picks
@@ -115,7 +127,7 @@ class Shortlist:
         self._affinities = Frozen(sess, "affinities", parts["affinities"]).params
         self._guide = Frozen(sess, "guide", parts["guide"]).params
         self.embeddings = Frozen(sess, "items", parts["items"]).params["embeddings"]
-        self._worths, self._promise = parts["log"]["worths"], PROMISE * float(parts["log"]["has_skips"])
+        self._worths, self._has_skips = parts["log"]["worths"], bool(parts["log"]["has_skips"])
         self._has_sessions = int(parts["log"]["has_sessions"])
         self._size = history.shortlist_size(self.embeddings.shape[0], config.list_len)
         self.width, self.context_dim = self.sizes(config.item_dim)
@@ -135,14 +147,17 @@ class Shortlist:
     def next_belief(self, belief: Belief, state: State, items: Tensor, levels: Tensor) -> Belief:
         return guide.next_belief(self._guide, belief, state, items, levels)
 
-    def view(self, state: State, belief: Belief) -> ShortlistView:
+    def _promise(self, belief: Belief, state: State, pool: Tensor) -> Tensor:
+        return PROMISE * guide.promise(self._guide, belief, state, pool)
+
+    def view(self, state: State, belief: Belief, available: Tensor = None) -> ShortlistView:
         state = state._replace(basket=state.basket * self._has_sessions)
-        promise = self._promise * guide.promise(self._guide, belief, state) if self._promise else 0.0
-        candidates, evidence = history.gather_evidence(self.tables.params, state, self._size, promise)
+        promise = partial(self._promise, belief, state) if self._has_skips else None
+        candidates, evidence = history.gather_evidence(self.tables.params, state, self._size, promise, available)
         guided, mood = guide.read(self._guide, belief, state, candidates, self._worths)
-        skipped = response.habits(state, candidates, self.embeddings.shape[0])[:, :, -1:]
+        skipped = response.habits(state, candidates)[:, :, -1:]
         return ShortlistView(
-            recent=last_items(state, self._config.weights_len),
+            recent=last_items(state.history, self._config.weights_len),
             context=tf.concat([history.context(self.embeddings, state), mood], 1),
             candidates=candidates,
             signals=tf.concat([history.affinities(self._affinities, evidence), skipped, guided], 2),
@@ -177,12 +192,12 @@ class Shortlist:
 
         def after(slot: int, pick: Tensor) -> Tensor:
             nonlocal crowd
-            alike = response.likeness(lookup(kinds, pick[:, None]), kinds)[:, 0]
-            crowd += noticed[slot - 1] * lookup(liked, pick[:, None]) * alike
+            alike = response.likeness(lookup(kinds, pick), kinds)[:, 0]
+            crowd += noticed[slot - 1] * lookup(liked, pick) * alike
             return bonus(slot)
 
         scores = tf.unstack(self.scores(view, weights), axis=1)
-        return select(tf.stack([scores[0] + bonus(0), *scores[1:]], 1), view.candidates > 0, after)
+        return select([scores[0] + bonus(0), *scores[1:]], view.candidates > 0, after)
 
     def items(self, view: ShortlistView, picks: Tensor) -> Tensor:
         return lookup(view.candidates, picks)
@@ -199,3 +214,14 @@ class Shortlist:
     @staticmethod
     def _liked_and_near(signals: Tensor) -> tuple[Tensor, Tensor]:
         return signals[:, :, -guide.SIGNALS], signals[:, :, 1 - guide.SIGNALS]
+
+
+def item_space(sess: Session, parts: Parts, config: Config) -> Space:
+    return (
+        Shortlist(sess, parts, config) if config.warm_start else Catalogue(sess, parts["items"]["embeddings"], config)
+    )
+
+
+def network_inputs(space: Space, view: Any) -> tuple[Tensor, Tensor, Tensor]:
+    """Builds the networks' state, len_seq and context."""
+    return *sequence(space.embeddings, view.recent), space.context(view)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lird_tf import records
-from lird_tf.agent.actor import ActorNetwork
+from lird_tf.agent.actor import actor_network
 from lird_tf.agent.spaces import Shortlist, last_items, sequence
 from lird_tf.customer import cooccurrence, history
 from lird_tf.data.dataset import TRAIN, VALIDATION, Dataset
@@ -19,6 +19,7 @@ from lird_tf.simulator.response import EXAMPLE_STATE
 
 QUERIES = 60_000
 FOLDS = 4
+LARGE = 2_000_000  # From this many positives on, one fold has queries enough.
 PERIODS = 16
 BATCH = 128
 EPOCHS = 5
@@ -50,16 +51,7 @@ def fit_warm_start(data: Dataset, embeddings: np.ndarray) -> Parts:
         vectors = Frozen(sess, "items", {"embeddings": embeddings}).params["embeddings"]
         lessons, checks = _prepare(sess, data, tables, vectors)
         width, context_dim = Shortlist.sizes(config.item_dim)
-        network = ActorNetwork(
-            "gru",
-            config.weights_len,
-            config.item_dim,
-            config.list_len,
-            width,
-            config.gru_units,
-            config.gru_activation,
-            context_dim,
-        )
+        network = actor_network(config, width, context_dim)
         rng = generator(config.seed, "warm start values")
         bias = np.zeros(width)
         bias[config.item_dim], bias[config.item_dim + history.AFFINITIES] = 1, SKIP_WEIGHT
@@ -113,7 +105,7 @@ def _prepare(sess: Session, data: Dataset, tables: Arrays, vectors: Tensor) -> t
         answers = tf.count_nonzero(relevant, 1, keepdims=True, dtype=tf.float32)
         wanted = tf.cast(hits, tf.float32) / tf.minimum(answers, 2.0 * config.list_len)
         return Lesson(
-            last_items(state, config.weights_len),
+            last_items(state.history, config.weights_len),
             history.context(vectors, state),
             candidates,
             tf.cast(signals, tf.float16),
@@ -139,9 +131,10 @@ def _prepare(sess: Session, data: Dataset, tables: Arrays, vectors: Tensor) -> t
 
     rng = generator(config.seed, "lessons")
     checks = lessons(draw_queries(data, VALIDATION, 4000, rng), rng)
-    queries, training = draw_queries(data, TRAIN, QUERIES, rng), []
+    folds = 1 if len(positives.item) >= LARGE else FOLDS
+    queries, training = draw_queries(data, TRAIN, QUERIES * FOLDS // folds, rng), []
     fold_of = rng.integers(FOLDS, size=events.user[-1] + 1)
-    for fold in steps("Co-occurrence", FOLDS):
+    for fold in steps("Co-occurrence", folds):
         others = records.take(positives, fold_of[positives.user] != fold)
         frozen.load(cooccurrence.fit_tables(others, data.log.has_sessions, data.item_rows))
         training += lessons(records.take(queries, fold_of[queries.user] == fold), rng)

@@ -9,6 +9,7 @@ from lird_tf.simulator import response
 from lird_tf.simulator.response import Belief
 
 SIGNALS = 7
+WORTH = 2  # The place of the expected reward among them.
 COMPANY = 5
 CONTEXT = LONG_AGO + 12
 
@@ -24,15 +25,16 @@ def first_belief(params: Params, state: State) -> Belief:
 
 
 def next_belief(params: Params, belief: Belief, state: State, items: Tensor, levels: Tensor) -> Belief:
-    return response.update(
-        belief, response.terms(params, response.moment(state, items, params["bias"].shape[0])), levels
-    )
+    """An item that the log never had teaches nothing."""
+    given = response.terms(params, response.moment(state, items))
+    return response.update(belief, given, tf.where_v2(items > 0, levels, UNSEEN))
 
 
-def promise(params: Params, belief: Belief, state: State) -> Tensor:
-    """A cheap measure, from 0 to 1, of how every item's appeal compares with the best. Shape [B, I]."""
+def promise(params: Params, belief: Belief, state: State, pool: Tensor) -> Tensor:
+    """A cheap measure, from 0 to 1, of how the appeal of items [B or 1, P] compares with the best. Shape [B, P]."""
     taste = belief.mean + response.craving(params, state.history[:, :RECENT])
-    liked = tf.sigmoid((tf.matmul(taste, params["taste"], transpose_b=True) + params["bias"]) / 4)
+    appeal = tf.matmul(taste[:, None], tf.gather(params["taste"], pool), transpose_b=True)[:, 0]
+    liked = tf.sigmoid((appeal + tf.gather(params["bias"], pool)) / 4)
     return liked / (tf.reduce_max(liked, 1, keepdims=True) + 1e-9)
 
 
@@ -42,7 +44,7 @@ def read(params: Params, belief: Belief, state: State, candidates: Tensor, worth
     The signals: the chance that the item is liked; the load of newest positives like it; its expected reward;
     what showing it would teach; and the chance times three measures of how much more of the same it would be.
     """
-    now = response.moment(state, candidates, params["bias"].shape[0])
+    now = response.moment(state, candidates)
     taste, offset = response.appeal(params, now)
     variance = response.spread(belief, taste)
     liked = response.liking(belief, taste, offset, variance) * present(candidates)

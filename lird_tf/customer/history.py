@@ -1,5 +1,6 @@
 """Graph builders that read a customer's long history: a shortlist of items, and signals for each of them."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -7,15 +8,18 @@ import numpy as np
 from lird_tf.data.state import HISTORY, State
 from lird_tf.nets.graph import Arrays, Params, Tensor, present, tf
 from lird_tf.nets.layers import dense, init_dense
-from lird_tf.nets.selection import REMOVED, allowed_items, lookup, tally
+from lird_tf.nets.rows import allowed_items, localise, lookup, tally
+from lird_tf.nets.selection import REMOVED
 
 SHORTLIST = 128
+WHOLE = 20_000  # The largest catalogue of which every item is considered for the shortlist.
+POPULAR = 1024
 AFFINITIES = 6  # The numbers that an item's evidence is condensed to.
 # Half-lives, in positives, at which a customer's own items are counted.
 OWN = (3, 24, 160, np.inf)
 # A table of neighbours, the half-life at which the history votes in it, and how many positives vote.
 VOTES = (("near", 1, 4), ("near", 6, 24), ("basket", 3, 12), ("basket", 16, 48), ("user", 8, 24), ("user", 64, 128))
-BASKET_VOTES = 48
+VOTERS = {table: most for table, _, most in VOTES}  # The most of each table.
 EVIDENCE = 2 * (len(OWN) + len(VOTES) + 2) + 6
 
 
@@ -28,41 +32,75 @@ def shortlist_size(item_rows: int, list_len: int) -> int:
     return min(max(SHORTLIST, 4 * list_len), item_rows)
 
 
-def gather_evidence(tables: Params, state: State, size: int, promise: Tensor = 0.0) -> Evidence:
-    """The shortlist holds the allowed items that do best on all signals together, plus their `promise` [B, I]."""
-    item_rows = tables["again"].shape[0]
+def gather_evidence(
+    tables: Params, state: State, size: int, promise: Callable[[Tensor], Tensor] | None = None, available: Tensor = None
+) -> Evidence:
+    """The shortlist holds the allowed items that do best on all signals together, plus their `promise`.
+
+    `available` is a mask [I] or None.
+    """
     history = state.history
     taken, position = present(history), tf.range(tf.shape(history)[1])
     in_basket = taken * tf.cast(position < state.basket[:, None], tf.float32)
+    neighbours, strengths = {}, {}
+    for table, most in VOTERS.items():
+        slots = tf.gather(tables[f"{table}/slots"], history[:, :most])
+        neighbours[table] = _flat(tf.gather(tables[f"{table}/rows"], slots))
+        strengths[table] = tf.gather(tables[f"{table}/weights"], slots)
+    pool, (mine, barred, *columns) = _pool(tables, [history, state.barred, *neighbours.values()], size, available)
+    neighbours, width = dict(zip(neighbours, columns, strict=True)), pool.shape[1] or tf.shape(pool)[1]
 
     def fading(half_life: float) -> Tensor:
         return taken * tf.gather((0.5 ** (np.arange(HISTORY) / half_life)).astype(np.float32), position)
 
     def vote(table: str, weights: Tensor, most: int) -> Tensor:
         weights = weights[:, :most] / (tf.sqrt(tf.reduce_sum(weights[:, :most], 1, keepdims=True)) + 1e-6)
-        rows, strengths = (tf.gather(tables[f"{table}/{part}"], history[:, :most]) for part in ("rows", "weights"))
-        flat = [-1, tf.shape(rows)[1] * rows.shape[2]]
-        return tally(tf.reshape(rows, flat), tf.reshape(strengths * weights[:, :, None], flat), item_rows)
+        cast = _flat(strengths[table][:, :most] * weights[:, :, None])
+        return tally(neighbours[table][:, : tf.shape(cast)[1]], cast, width)
 
-    own = [tally(history, weights, item_rows) for weights in (*map(fading, OWN), in_basket)]
+    own = [tally(mine, weights, width) for weights in (*map(fading, OWN), in_basket)]
     votes = [vote(table, fading(half_life), most) for table, half_life, most in VOTES]
-    votes.append(vote("basket", in_basket, BASKET_VOTES))
-    allowed = allowed_items(state.barred, item_rows)
-    peaks = [tf.reduce_max(scores, 1, keepdims=True) + 1e-3 for scores in own + votes]
-    merit = tf.add_n([scores * (1 / peak) for scores, peak in zip(own + votes, peaks, strict=True)][1:])
-    merit += 0.1 * tf.reduce_sum(tables["popularity"][:, 1:], 1) + promise
-    best, rows = tf.nn.top_k(tf.where_v2(allowed, merit, REMOVED), size - 1)
-    candidates = tf.pad(rows * tf.cast(best > REMOVED, tf.int32), [[0, 0], [1, 0]])
+    votes.append(vote("basket", in_basket, VOTERS["basket"]))
+    allowed = allowed_items(barred, width) & (
+        pool > 0 if available is None else (pool > 0) & tf.gather(available, pool)
+    )
+    merit = tf.add_n([scores * (1 / (tf.reduce_max(scores, 1, keepdims=True) + 1e-3)) for scores in own[1:] + votes])
+    merit += 0.1 * tf.gather(tables["trend"], pool) + (promise(pool) if promise else 0.0)
+    best, chosen = tf.nn.top_k(merit + tf.cast(~allowed, tf.float32) * REMOVED, size - 1)
+    chosen = tf.pad(chosen * tf.cast(best > REMOVED, tf.int32), [[0, 0], [1, 0]])
+    candidates = chosen if pool.shape[1] else lookup(pool, chosen)
 
-    found = tf.stack([lookup(scores, candidates) for scores in own + votes], 2)
+    found = tf.stack([lookup(scores, chosen) for scores in own + votes], 2)
     signals = [
         tf.log1p(found[:, :, : len(own)]),
         tf.asinh(10 * found[:, :, len(own) :]),
-        2 * found / (tf.reduce_max(found, 1, keepdims=True) + 1e-3),
-        tf.gather(tf.concat([tables["popularity"] / 2, tables["again"][:, None]], 1), candidates),
+        found * (2 / (tf.reduce_max(found, 1, keepdims=True) + 1e-3)),
+        tf.gather(tables["popularity"], candidates) / 2,
+        tf.gather(tables["again"], candidates)[:, :, None],
         tf.tile(_lengths(state)[:, None], [1, size, 1]),
     ]
     return Evidence(candidates, tf.concat(signals, 2))
+
+
+def _flat(values: Tensor) -> Tensor:
+    return tf.reshape(values, [tf.shape(values)[0], -1])
+
+
+def _pool(tables: Params, groups: list[Tensor], size: int, available: Tensor) -> tuple[Tensor, list[Tensor]]:
+    """The items to consider, and the groups (history, barred and neighbours) as columns of them.
+
+    A small catalogue is considered whole, as [1, I]. Of a large one, each customer gets the items of the groups and
+    the most popular ones, so that the work does not grow with the catalogue.
+    """
+    item_rows = tables["again"].shape[0]
+    if item_rows <= WHOLE:
+        return tf.range(item_rows)[None], groups
+    order = tables["by_trend"]
+    if available is not None:
+        order = tf.boolean_mask(order, tf.gather(available, order))
+    popular = order[None, : POPULAR + tf.shape(groups[1])[1]]
+    pool, columns = localise([*groups, tf.tile(popular, [tf.shape(groups[0])[0], 1])])
+    return tf.pad(pool, [[0, 0], [0, size]]), columns[:-1]
 
 
 def _lengths(state: State) -> Tensor:

@@ -3,15 +3,15 @@
 import hashlib
 import math
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from lird_tf import records
-from lird_tf.config import EXAMPLE_LOG, Config
-from lird_tf.data import example, items
-from lird_tf.data.log import Events, Log, parse_log
-from lird_tf.data.table import read_table
+from lird_tf.config import Config
+from lird_tf.data import items
+from lird_tf.data.log import Events, Log, read_log
 from lird_tf.data.timeline import Timeline, with_sampled_skips
 from lird_tf.errors import InputError
 from lird_tf.randomness import generator
@@ -19,6 +19,7 @@ from lird_tf.randomness import generator
 TRAIN, VALIDATION, TEST = 0, 1, 2
 FEWEST_GROUPS = 10
 NEWEST_LISTS = 120  # The lists of one user that a learned simulator reads.
+MOST_SIMULATED = 1_500_000  # Positives that get sampled skips. The simulators would not read more.
 RARE = 0.01  # A kind of repeat that is less common than this is taken for noise.
 
 
@@ -26,7 +27,6 @@ RARE = 0.01  # A kind of repeat that is less common than this is taken for noise
 class Dataset:
     config: Config  # Resolved: nothing in it follows the log any more.
     log: Log
-    names: list[str]
     own_embeddings: np.ndarray | None
     part: np.ndarray  # TRAIN, VALIDATION or TEST, by session.
     logged: Timeline  # The events as they were logged.
@@ -53,28 +53,41 @@ class Dataset:
         order = generator(self.config.seed, "some users", part).permutation(len(users))[:most_users]
         return lists[newest & np.isin(user, users[order[np.cumsum(counts[order]) <= most_lists]])]
 
-    def digest(self, *more: object) -> str:
+    @cached_property
+    def digest(self) -> str:
         """Tells whether two runs learn from the same data."""
-        digest = hashlib.sha256(repr((self.log.item_ids, self.log.has_sessions, *more)).encode())
+        digest = hashlib.sha256(repr((self.log.item_ids, self.log.has_sessions)).encode())
         for array in (*self.log.events, self.part, self.own_embeddings):
-            digest.update(b"" if array is None else array.tobytes())
+            digest.update(b"" if array is None else np.ascontiguousarray(array).data)
         return digest.hexdigest()
 
 
-def load_dataset(config: Config) -> Dataset:
-    is_example = config.log == EXAMPLE_LOG
-    log = parse_log(example.groceries() if is_example else read_table(config.log), config)
-    if is_example:
-        log = replace(log, summary=f"{example.CREDIT}\n{log.summary}")
+def load_dataset(config: Config, frame: pd.DataFrame | None = None) -> Dataset:
+    log = read_log(config, frame)
     if config.list_len >= len(log.item_ids):
         raise InputError(f"--list_len={config.list_len} is longer than the catalogue of {len(log.item_ids) - 1} items")
+    return make_dataset(config, log, items.read_embeddings(config, log.item_ids) if config.embeddings else None)
+
+
+def make_dataset(config: Config, log: Log, own_embeddings: np.ndarray | None) -> Dataset:
     part = _split(log.events, config)
     logged = shown = Timeline(log.events, config.list_len)
     if not log.has_skips:
-        shown = Timeline(with_sampled_skips(log.events, generator(config.seed, "skips")), config.list_len)
-    embeddings = items.read_embeddings(config, log.item_ids) if config.embeddings else None
-    names = items.read_names(config, log.item_ids)
-    return Dataset(_resolve(config, log, shown), log, names, embeddings, part, logged, shown)
+        rng = generator(config.seed, "skips")
+        shown = Timeline(with_sampled_skips(_some_users(log.events, part, rng), rng), config.list_len)
+    return Dataset(_resolve(config, log, shown), log, own_embeddings, part, logged, shown)
+
+
+def _some_users(events: Events, part: np.ndarray, rng: np.random.Generator) -> Events:
+    """Whole users with about MOST_SIMULATED events together, and at least one user of each part."""
+    if len(events.user) <= MOST_SIMULATED:
+        return events
+    luck = rng.random(events.user[-1] + 1)
+    kept = luck < MOST_SIMULATED / len(events.user)
+    for one in (TRAIN, VALIDATION, TEST):
+        users = events.user[(part == one)[events.session]]
+        kept[users[luck[users].argmin()]] = True
+    return records.take(events, kept[events.user])
 
 
 def _split(events: Events, config: Config) -> np.ndarray:
@@ -85,7 +98,7 @@ def _split(events: Events, config: Config) -> np.ndarray:
     active = np.unique(owner[events.level > 0])
     if len(active) < FEWEST_GROUPS:
         raise InputError(
-            f"{config.log} has too little to learn from: {len(active)} {'sessions' if by_time else 'users'} "
+            f"{config.log or 'the log'} has too little to learn from: {len(active)} {'sessions' if by_time else 'users'} "
             f"with a click or an order, and at least {FEWEST_GROUPS} are needed"
         )
     part = np.zeros(owner[-1] + 1, np.int8)
@@ -102,6 +115,7 @@ def _split(events: Events, config: Config) -> np.ndarray:
 
 def logged_repeats(events: Events) -> str:
     """The strictest rule that the log keeps. Rows of one item at one time are a quantity, not a repeat."""
+    events = records.take(events, events.user % -(-len(events.user) // 2_000_000) == 0)  # Some users tell as much.
     rows = pd.DataFrame({"user": events.user, "session": events.session, "item": events.item, "time": events.time})
     distinct = ~rows.duplicated()
     if rows[distinct].duplicated(["session", "item"]).mean() >= RARE:
@@ -112,15 +126,16 @@ def logged_repeats(events: Events) -> str:
 
 def _resolve(config: Config, log: Log, shown: Timeline) -> Config:
     lists = len(shown.lists.start)
-    usual_session = np.median(np.bincount(shown.events.session[shown.lists.start]))
+    usual_session = np.median(np.unique(shown.events.session[shown.lists.start], return_counts=True)[1])
     episode_len = config.episode_len or int(np.clip(usual_session, 5, 100 if log.has_skips else 20))
     # Sampled skips say little about whole sessions, so they earn a small budget.
     transitions = np.clip(3 * lists, 20_000, 300_000 if log.has_skips else 20_000)
     return replace(
         config,
+        rewards=log.rewards,
         repeats=logged_repeats(log.events) if config.repeats == "auto" else config.repeats,
         episode_len=episode_len,
         episodes=config.episodes or math.ceil(transitions / episode_len),
         pull=config.pull or (0.02 if log.has_skips else 1.0),
-        simulator_steps=config.simulator_steps or int(np.clip(lists // 50, 600, 4000)) if log.has_skips else 300,
+        simulator_steps=config.simulator_steps or (int(np.clip(lists // 50, 600, 4000)) if log.has_skips else 300),
     )

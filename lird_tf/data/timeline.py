@@ -19,7 +19,7 @@ class Lists(NamedTuple):
 
 def run_starts(ids: np.ndarray) -> np.ndarray:
     """For each entry, where its run of equal ids starts. The ids rise."""
-    return np.maximum.accumulate(np.where(np.diff(ids, prepend=-1) != 0, np.arange(len(ids)), 0))
+    return np.maximum.accumulate(np.where(np.diff(ids, prepend=-1) != 0, np.arange(len(ids), dtype=np.int32), 0))
 
 
 def window(values: np.ndarray, first: np.ndarray, count: np.ndarray, width: int, step: int = 1) -> np.ndarray:
@@ -37,8 +37,8 @@ class Timeline:
     def __init__(self, events: Events, list_len: int) -> None:
         self.events = events
         self.user_start, self.session_start = run_starts(events.user), run_starts(events.session)
-        position = (np.arange(len(events.item)) - run_starts(events.shown)) % list_len
-        self.list_of = np.cumsum(position == 0) - 1
+        position = (np.arange(len(events.item), dtype=np.int32) - run_starts(events.shown)) % list_len
+        self.list_of = np.cumsum(position == 0, dtype=np.int32) - 1
         start = np.flatnonzero(position == 0)
         items = np.zeros((len(start), list_len), np.int32)
         levels = np.full(items.shape, UNSEEN, np.int32)
@@ -48,7 +48,7 @@ class Timeline:
         positive = events.level > 0
         self.positives, self._skips = events.item[positive], events.item[~positive]
         self._positive_list = self.list_of[positive]
-        self.positives_before = np.concatenate([[0], np.cumsum(positive)])
+        self.positives_before = np.pad(np.cumsum(positive, dtype=np.int32), (1, 0))
 
     def history(self, at: np.ndarray, width: int = HISTORY) -> np.ndarray:
         """The user's positives before each event, newest first."""

@@ -1,1 +1,1 @@
-"""Metrics, baselines, simulator fidelity and the rule for what ships."""
+"""Metrics, simulated and logged yardsticks, simulator fidelity and the rule for what ships."""

@@ -19,6 +19,7 @@ class Fidelity(NamedTuple):
     auc: float | None
     calibration_error: float
     simulated_return: float
+    calibration: list[list[float]]
 
 
 class Report(NamedTuple):
@@ -54,6 +55,7 @@ def measure(models: dict[str, ResponseModel], data: Dataset) -> Report:
             metrics.auc(chance, happened),
             metrics.calibration_error(chance, happened),
             float(np.sum(rewards) / len(first)),
+            metrics.calibration_curve(chance, happened),
         )
     logged_return = float(level_reward(logged.levels[numbers] * inside, config).sum() / len(first))
     return Report(metrics.log_loss(np.full(len(happened), base_rate), happened), logged_return, results)

@@ -1,51 +1,46 @@
-"""NDCG of the next list on held-out logged events: the policy beside the baselines."""
+"""The next list, against what held-out users really took."""
 
-from typing import NamedTuple
+from collections.abc import Callable
 
 import numpy as np
 
 from lird_tf import records
-from lird_tf.agent.policy import Policy
-from lird_tf.data.dataset import TEST, VALIDATION, Dataset
+from lird_tf.config import Config
+from lird_tf.data.dataset import Dataset
 from lird_tf.data.queries import Queries, draw_queries, query_states
 from lird_tf.data.state import State
-from lird_tf.evaluation.baselines import Baselines, Lister
-from lird_tf.evaluation.metrics import Estimate, estimate, ndcg
+from lird_tf.evaluation import metrics
+from lird_tf.evaluation.metrics import Scores
 from lird_tf.randomness import generator
+from lird_tf.simulator.simulator import list_reward
 
 QUERIES = 4000
-TUNING_QUERIES = 2000
+Lister = Callable[[State], np.ndarray]
 
 
-class Result(NamedTuple):
-    ndcg: Estimate
-    against_lird: Estimate  # This one's NDCG less LIRD's, paired by query.
-
-
-def _batches(data: Dataset, queries: Queries) -> list[tuple[State, np.ndarray]]:
-    some = (records.take(queries, part) for part in records.chunks(len(queries.at), 128))
-    return [(query_states(data, batch), batch.relevant) for batch in some]
-
-
-def _score(lister: Lister, batches: list[tuple[State, np.ndarray]]) -> np.ndarray:
-    return np.concatenate([ndcg(lister(state), relevant) for state, relevant in batches])
-
-
-def score(lister: Lister, data: Dataset, queries: Queries) -> np.ndarray:
-    return _score(lister, _batches(data, queries))
-
-
-def compare(policy: Policy, data: Dataset) -> dict[str, Result]:
-    """Each baseline takes the setting that does best on validation data. All are then scored on test data."""
-    rng = generator(data.config.seed, "held out")
-    tuning = _batches(data, draw_queries(data, VALIDATION, TUNING_QUERIES, rng))
-    listers: dict[str, Lister] = {"LIRD": policy.first_lists}
-    for name, settings in Baselines(data).settings().items():
-        listers[name] = max(settings, key=lambda lister: _score(lister, tuning).mean())
-    queries = draw_queries(data, TEST, QUERIES, rng)
-    test = _batches(data, queries)
-    scores = {name: _score(lister, test) for name, lister in listers.items()}
+def measure(lists: np.ndarray, queries: Queries, config: Config) -> dict[str, np.ndarray]:
+    """An item of a list [n, K] earns the reward that the user gave it later, if any."""
+    possible = np.array(config.reward_values)[queries.levels]
+    gains = ((lists[:, :, None] == queries.relevant[:, None]) * possible[:, None]).sum(2)
     return {
-        name: Result(estimate(values, queries.user), estimate(values - scores["LIRD"], queries.user))
-        for name, values in scores.items()
+        "return": list_reward(gains, config.sigma).astype(float),
+        "MAP": metrics.average_precision(gains, possible),
+        "NDCG": metrics.ndcg(gains, possible),
+        "hit rate": (gains > 0).mean(1),
     }
+
+
+class HeldOut:
+    """Asks each lister the same queries."""
+
+    def __init__(self, data: Dataset, part: int, most: int, stage: str) -> None:
+        self._data, self._queries = data, draw_queries(data, part, most, generator(data.config.seed, stage))
+        parts = records.chunks(len(self._queries.at), 128)
+        self._states = [query_states(data, records.take(self._queries, part)) for part in parts]
+
+    def score(self, lister: Lister, embeddings: np.ndarray | None = None) -> Scores:
+        lists = np.concatenate([lister(state) for state in self._states])
+        values = measure(lists, self._queries, self._data.config)
+        if embeddings is not None:
+            values["diversity"] = metrics.diversity(lists, embeddings)
+        return Scores(values, self._queries.user, metrics.coverage(lists, self._data.item_rows))

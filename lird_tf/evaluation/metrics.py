@@ -33,11 +33,38 @@ def estimate(values: np.ndarray, users: np.ndarray) -> Estimate:
     return Estimate(mean, float(stats.t.ppf(0.975, count - 1) * error))
 
 
-def ndcg(lists: np.ndarray, relevant: np.ndarray) -> np.ndarray:
-    """NDCG of lists [B, K] against distinct relevant rows [B, any], padded with 0. Shape [B]."""
-    gains = 1 / np.log2(np.arange(lists.shape[1]) + 2)
-    hits = (lists[:, :, None] == relevant[:, None]).any(2) & (lists > 0)
-    return hits @ gains / np.cumsum(gains)[(relevant > 0).sum(1).clip(1, len(gains)) - 1]
+def ndcg(gains: np.ndarray, possible: np.ndarray) -> np.ndarray:
+    """NDCG of lists that earned the gains [..., K], where the gains [..., any] were to be had. 0 if none was."""
+    discounts = 1 / np.log2(np.arange(gains.shape[-1]) + 2)
+    ideal = -np.sort(-possible)[..., : len(discounts)]
+    return gains @ discounts / np.maximum(ideal @ discounts[: ideal.shape[-1]], 1e-30)
+
+
+def average_precision(gains: np.ndarray, possible: np.ndarray) -> np.ndarray:
+    """The mean precision at each positive, over as many positives as a list could have held."""
+    hits = gains > 0
+    precision = np.cumsum(hits, -1) / np.arange(1, hits.shape[-1] + 1)
+    return (precision * hits).sum(-1) / (possible > 0).sum(-1).clip(1, hits.shape[-1])
+
+
+def diversity(lists: np.ndarray, embeddings: np.ndarray) -> np.ndarray:
+    """One less the mean cosine between two items of a list [..., K]. 0 for a single item."""
+    vectors, count = embeddings[lists], (lists > 0).sum(-1)
+    vectors /= np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
+    cosines = np.square(vectors.sum(-2)).sum(-1) - np.square(vectors).sum((-2, -1))
+    return (count > 1) * (1 - cosines / np.maximum(count * (count - 1), 1))
+
+
+class Scores(NamedTuple):
+    """One policy's measures, by query or by session."""
+
+    values: dict[str, np.ndarray]
+    users: np.ndarray
+    coverage: float  # The share of the catalogue that was shown.
+
+
+def coverage(lists: np.ndarray, item_rows: int) -> float:
+    return float(np.count_nonzero(np.unique(lists)) / (item_rows - 1))
 
 
 def log_loss(chance: np.ndarray, happened: np.ndarray) -> float:
@@ -57,3 +84,9 @@ def calibration_error(chance: np.ndarray, happened: np.ndarray, bins: int = 10) 
     return float(
         np.abs(np.bincount((chance * bins).astype(int).clip(0, bins - 1), chance - happened)).sum() / len(chance)
     )
+
+
+def calibration_curve(chance: np.ndarray, happened: np.ndarray, bins: int = 10) -> list[list[float]]:
+    """The mean prediction and the observed rate, in bins of equal size."""
+    groups = np.array_split(np.argsort(chance, kind="stable"), min(bins, len(chance)))
+    return [[round(float(values[group].mean()), 4) for group in groups] for values in (chance, happened)]

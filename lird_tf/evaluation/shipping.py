@@ -1,19 +1,19 @@
 """The rule for what ships. DDPG exploits any simulator that it trains on, so that one's return never counts for it."""
 
+import itertools
 from typing import NamedTuple, cast
 
 import numpy as np
 
-from lird_tf.agent.policy import Policy
-from lird_tf.agent.spaces import Shortlist
+from lird_tf.agent.ddpg import Agent
+from lird_tf.agent.policy import Follower, Policy
+from lird_tf.agent.spaces import Shortlist, network_inputs
 from lird_tf.data.dataset import VALIDATION, Dataset
-from lird_tf.data.queries import draw_queries
 from lird_tf.data.state import State
-from lird_tf.evaluation import held_out
+from lird_tf.evaluation.arena import Arena
+from lird_tf.evaluation.held_out import QUERIES, HeldOut
 from lird_tf.evaluation.metrics import Estimate, estimate
-from lird_tf.evaluation.rollout import Arena
 from lird_tf.nets.graph import Function, Session, Tensor, ints, tf
-from lird_tf.randomness import generator
 from lird_tf.simulator.response import EXAMPLE_STATE, Belief
 from lird_tf.simulator.simulator import ResponseModel
 
@@ -64,31 +64,46 @@ def decide(warm: Measured, ddpg: Measured, has_skips: bool) -> Verdict:
 class Rule:
     """Measures the policy as it stands. Its sessions are not those on which a checkpoint was chosen."""
 
-    def __init__(self, sess: Session, policy: Policy, models: dict[str, ResponseModel], data: Dataset) -> None:
-        self._policy, self._data = policy, data
+    def __init__(self, sess: Session, agent: Agent, models: dict[str, ResponseModel], data: Dataset) -> None:
+        self._agent, self._held_out = agent, HeldOut(data, VALIDATION, QUERIES, "rule queries")
         self._judge, self._simulator = (
-            Arena(models[name], data, "rule", SESSIONS) for name in ("judge", data.config.simulator)
+            Arena(models[name], data, VALIDATION, "rule", SESSIONS) for name in ("judge", data.config.simulator)
         )
-        self._queries = draw_queries(data, VALIDATION, held_out.QUERIES, generator(data.config.seed, "rule queries"))
-        examples = (EXAMPLE_STATE, policy.space.example_belief, ints(data.config.list_len))
+        examples = (EXAMPLE_STATE, agent.policy.space.example_belief, ints(data.config.list_len))
         self._log_chances = Function(sess, "drift", self._build_log_chances, *examples)
 
     def _build_log_chances(self, state: State, belief: Belief, items: Tensor) -> Tensor:
-        space, actor = cast(Shortlist, self._policy.space), self._policy.actor
+        space, actor = cast(Shortlist, self._agent.policy.space), self._agent.actor
         view = space.view(state, belief)
-        log_chances = space.log_chances(view, actor.weights(actor.anchor_params, *self._policy.inputs(view)))
+        log_chances = space.log_chances(view, actor.network(actor.anchor_params, *network_inputs(space, view)))
         shown = tf.reduce_any(tf.equal(view.candidates[:, :, None], items[:, None]), 2) & (view.candidates > 0)
         return tf.boolean_mask(log_chances, shown)
 
     def measure(self) -> Measured:
-        log_chances: list[np.ndarray] = []
-        judged = self._judge.play(self._policy, lambda *seen: log_chances.append(self._log_chances(*seen)))
-        shown = np.concatenate(log_chances)
+        policy = self._agent.policy
+        watched = _Watched(policy, self._log_chances)
+        judged, held_out = self._judge.play(watched), self._held_out.score(policy.first_lists)
+        shown = np.concatenate(watched.log_chances or [[]])
         return Measured(
             judge=judged.returns,
-            simulator=self._simulator.play(self._policy).returns,
-            session_users=judged.users,
+            simulator=self._simulator.play(Follower(policy)).returns,
+            session_users=self._judge.users,
             log_chance=float(shown.sum() / max(len(shown), 1)),
-            ndcg=held_out.score(self._policy.first_lists, self._data, self._queries),
-            query_users=self._queries.user,
+            ndcg=held_out.values["NDCG"],
+            query_users=held_out.users,
         )
+
+
+class _Watched(Follower):
+    """Notes how likely the warm start finds the items of every third list."""
+
+    def __init__(self, policy: Policy, log_chances: Function) -> None:
+        super().__init__(policy)
+        self._ask, self._count = log_chances, itertools.count()
+        self.log_chances: list[np.ndarray] = []
+
+    def lists(self, state: State) -> np.ndarray:
+        items = super().lists(state)
+        if next(self._count) % 3 == 0:
+            self.log_chances.append(self._ask(state, self.belief, items))
+        return items

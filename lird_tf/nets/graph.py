@@ -1,10 +1,12 @@
 """TensorFlow 1 plumbing: sessions, frozen tables, and graph builders that are called like functions."""
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import tensorflow
+from tensorflow.core.protobuf.config_pb2 import CallableOptions
 
 tf = tensorflow.compat.v1
 Tensor = Any  # TensorFlow ships no type annotations.
@@ -12,11 +14,12 @@ Session = Any
 Params = dict[str, Tensor]
 Arrays = dict[str, np.ndarray]
 Parts = dict[str, Arrays]
+FROZEN = "frozen"  # The graph collection of Frozen's variables.
 
 
-def new_session(threads: int = 0) -> Session:
+def new_session() -> Session:
     """A session with a graph of its own. Each op runs on one thread, so sums do not depend on the number of cores."""
-    options = tf.ConfigProto(intra_op_parallelism_threads=1, inter_op_parallelism_threads=threads)
+    options = tf.ConfigProto(intra_op_parallelism_threads=1)
     return tf.Session(graph=tf.Graph(), config=options)
 
 
@@ -27,15 +30,17 @@ class Frozen:
         self._sess = sess
         with sess.graph.as_default(), tf.name_scope(scope):
             self._feeds = {name: tf.placeholder(array.dtype, array.shape) for name, array in arrays.items()}
-            self.params: Params = {
-                name: tf.Variable(feed, trainable=False, collections=[], name=name, use_resource=True)
+            self._variables = {
+                name: tf.Variable(feed, trainable=False, collections=[FROZEN], name=name, use_resource=True)
                 for name, feed in self._feeds.items()
             }
+            # Once a variable itself has been gathered from, TensorFlow copies all of it at every read.
+            self.params: Params = {name: variable.read_value() for name, variable in self._variables.items()}
         self.load(arrays)
 
     def load(self, arrays: Arrays) -> None:
         feeds = {self._feeds[name]: array for name, array in arrays.items()}
-        self._sess.run([self.params[name].initializer for name in arrays], feeds)
+        self._sess.run([self._variables[name].initializer for name in arrays], feeds)
 
 
 class Function:
@@ -51,10 +56,25 @@ class Function:
                 lambda array: tf.placeholder(array.dtype, [size or None for size in array.shape]), examples
             )
             self._outputs = build(*inputs)
+            self._runs_op = isinstance(self._outputs, tf.Operation)
+            self._fetches = [] if self._runs_op else [tf.identity(part) for part in tf.nest.flatten(self._outputs)]
         self._inputs = tf.nest.flatten(inputs)
+        self._types = [feed.dtype.as_numpy_dtype for feed in self._inputs]
+
+    @cached_property
+    def _call(self) -> Callable[..., list[np.ndarray]]:
+        """`Session.run` works out its feeds and fetches at every call, which takes longer than a small graph."""
+        options = CallableOptions(
+            feed=[feed.name for feed in self._inputs],
+            fetch=[fetch.name for fetch in self._fetches],
+            target=[self._outputs.name] if self._runs_op else [],
+        )
+        return self._sess._make_callable_from_options(options)
 
     def __call__(self, *arguments: Any) -> Any:
-        return self._sess.run(self._outputs, dict(zip(self._inputs, tf.nest.flatten(arguments), strict=True)))
+        arrays = zip(tf.nest.flatten(arguments), self._types, strict=True)
+        results = self._call(*(np.asarray(array, kind) for array, kind in arrays))
+        return None if self._runs_op else tf.nest.pack_sequence_as(self._outputs, results)
 
 
 def ints(*shape: int) -> np.ndarray:

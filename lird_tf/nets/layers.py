@@ -34,11 +34,16 @@ def gru(params: Params, sequence: Tensor, length: Tensor, activation: str) -> Te
     with tf.name_scope("gru"):
         gate_inputs, gate_kernel = _project(params, "gru/gates", sequence)
         new_inputs, new_kernel = _project(params, "gru/candidate", sequence)
-        h = tf.zeros_like(new_inputs[0])
-        for to_gates, to_new, live in zip(gate_inputs, new_inputs, _live(sequence, length), strict=True):
-            reset, keep = tf.split(tf.sigmoid(to_gates + h @ gate_kernel), 2, axis=1)
-            new = ACTIVATIONS[activation](to_new + (reset * h) @ new_kernel)
-            h += live * (1 - keep) * (new - h)
+        steps, units = sequence.shape[1], new_kernel.shape[0]
+        # Small ops cost more than their arithmetic. So 1 − u = σ(−·), and u = 1 past the end, are set up only once.
+        sign = np.repeat(np.float32([1, -1]), units)
+        ended = tf.cast(tf.range(steps)[:, None] >= length, tf.float32)
+        gate_inputs, gate_kernel = gate_inputs * sign - 1e4 * tf.reshape(ended, [-1, 1]), gate_kernel * sign
+        gate_inputs, new_inputs = tf.split(gate_inputs, steps), tf.split(new_inputs, steps)
+        h = tf.split(tf.sigmoid(gate_inputs[0]), 2, axis=1)[1] * ACTIVATIONS[activation](new_inputs[0])
+        for to_gates, to_new in zip(gate_inputs[1:], new_inputs[1:], strict=True):
+            reset, write = tf.split(tf.sigmoid(to_gates + h @ gate_kernel), 2, axis=1)
+            h += write * (ACTIVATIONS[activation](to_new + (reset * h) @ new_kernel) - h)
         return h
 
 
@@ -50,22 +55,19 @@ def lstm(params: Params, sequence: Tensor, length: Tensor) -> Tensor:
     """Returns the output after the first `length` steps. The gates are in PyTorch's order."""
     with tf.name_scope("lstm"):
         inputs, kernel = _project(params, "lstm", sequence)
+        steps = sequence.shape[1]
+        inputs, lives = tf.split(inputs, steps), tf.split(tf.sequence_mask(length, steps, tf.float32), steps, axis=1)
         h = cell = tf.zeros_like(inputs[0][:, : kernel.shape[0]])
-        for x, live in zip(inputs, _live(sequence, length), strict=True):
+        for x, live in zip(inputs, lives, strict=True):
             write, keep, new, read = tf.split(x + h @ kernel, 4, axis=1)
             cell = tf.sigmoid(keep) * cell + tf.sigmoid(write) * tf.tanh(new)
             h += live * (tf.sigmoid(read) * tf.tanh(cell) - h)
         return h
 
 
-def _project(params: Params, name: str, sequence: Tensor) -> tuple[list[Tensor], Tensor]:
-    """Applies the input's half of a kernel to all steps in one product. Returns the steps and the state's half."""
-    _, steps, inputs = sequence.shape
+def _project(params: Params, name: str, sequence: Tensor) -> tuple[Tensor, Tensor]:
+    """Applies the input's half of a kernel to all steps in one product. Returns [N·B, ·] and the state's half."""
+    inputs = sequence.shape[2]
     for_input, for_state = tf.split(params[f"{name}/kernel"], [inputs, -1])
     flat = tf.reshape(tf.transpose(sequence, [1, 0, 2]), [-1, inputs])
-    return tf.split(tf.nn.bias_add(flat @ for_input, params[f"{name}/bias"]), steps), for_state
-
-
-def _live(sequence: Tensor, length: Tensor) -> list[Tensor]:
-    steps = sequence.shape[1]
-    return tf.split(tf.sequence_mask(length, steps, tf.float32), steps, axis=1)
+    return tf.nn.bias_add(flat @ for_input, params[f"{name}/bias"]), for_state

@@ -1,42 +1,61 @@
 """Choosing a list. Training, evaluation and serving all come through here."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from lird_tf.nets.graph import Tensor, tf
+from lird_tf.nets.rows import count_in, localise, row_numbers
 
 REMOVED = -1e30
+CHUNK = 4096  # Items whose scores fit in the processor's cache.
+BLOCK = 32
 
 
-def select(scores: Tensor, allowed: Tensor, after: Callable[[int, Tensor], Tensor] | None = None) -> Tensor:
+def select(scores: Sequence[Tensor], allowed: Tensor, after: Callable[[int, Tensor], Tensor] | None = None) -> Tensor:
     """Each slot in turn takes its best column, which then leaves the item space.
 
-    scores [B, K, C]; allowed [B, C], never true for column 0. `after(k, pick)` hears the pick of slot k − 1 and
+    K scores [B, C]; allowed [B, C], never true for column 0. `after(k, pick)` hears the pick of slot k − 1 and
     returns what to add to the scores of slot k. Returns columns [B, K]: 0 where nothing is left to take.
     """
     with tf.name_scope("select"):
-        columns = tf.range(tf.shape(scores)[2])
+        gone, rows = tf.cast(~allowed, tf.float32) * REMOVED, row_numbers(allowed)
         picks: list[Tensor] = []
-        for slot, slot_scores in enumerate(tf.unstack(scores, axis=1)):
+        for slot, slot_scores in enumerate(scores):
             if picks:
-                allowed &= tf.not_equal(columns, picks[-1][:, None])
+                gone = _remove(gone, tf.concat([rows, picks[-1]], 1))
                 if after:
                     slot_scores += after(slot, picks[-1])
-            picks.append(tf.argmax(tf.where_v2(allowed, slot_scores, REMOVED), axis=1, output_type=tf.int32))
-        return tf.stack(picks, axis=1)
+            picks.append(tf.nn.top_k(slot_scores + gone, 1).indices)  # Several times as fast as argmax.
+        return tf.concat(picks, 1)
 
 
-def tally(rows: Tensor, weights: Tensor, item_rows: int) -> Tensor:
-    """Sums the weights [B, n] by their item rows [B, n]. Returns [B, I]."""
-    sums = tf.raw_ops.DenseBincount(input=rows, size=item_rows, weights=weights)
-    return tf.ensure_shape(sums, [None, item_rows])
+def _remove(scores: Tensor, places: Tensor) -> Tensor:
+    return tf.tensor_scatter_nd_update(scores, places, tf.fill(tf.shape(places)[:1], REMOVED))
 
 
-def lookup(values: Tensor, columns: Tensor) -> Tensor:
-    """Takes the columns [B, n] of values [B, C, ...], row by row. Returns [B, n, ...]."""
-    return tf.gather(values, columns, batch_dims=1)
+def worth_narrowing(item_rows: int, list_len: int) -> bool:
+    return item_rows > max(CHUNK, 4 * BLOCK * list_len**2)
 
 
-def allowed_items(barred: Tensor, item_rows: int) -> Tensor:
-    """Turns barred rows [B, any] into a mask [B, I] that also bars the padding row."""
-    barred = tf.pad(barred, [[0, 0], [1, 0]])
-    return tf.equal(tally(barred, tf.ones_like(barred, tf.float32), item_rows), 0)
+def contenders(weights: Tensor, embeddings: Tensor, barred: Tensor) -> Tensor:
+    """Narrows a large catalogue to distinct allowed rows [B, C] that hold the exact list for weights [B, K, D].
+
+    Slot k takes one of its k best items, and those lie in the k blocks of items with the highest best score.
+    """
+    with tf.name_scope("contenders"):
+        item_rows, (_, list_len, item_dim) = embeddings.shape[0], weights.shape
+        flat, starts = tf.reshape(weights, [-1, item_dim]), range(0, item_rows, CHUNK)
+        barred = tf.pad(barred, [[0, 0], [1, 0]])
+        by_slot = tf.repeat(barred, list_len, 0)
+        places = tf.dynamic_partition(row_numbers(by_slot) * CHUNK + by_slot % CHUNK, by_slot // CHUNK, len(starts))
+        peaks = []
+        for start, gone in zip(starts, places, strict=True):
+            scores = tf.matmul(flat, embeddings[start : start + CHUNK], transpose_b=True)
+            if short := CHUNK - scores.shape[1]:
+                scores = tf.pad(scores, [[0, 0], [0, short]], constant_values=REMOVED)
+            scores = _remove(tf.reshape(scores, [-1]), gone[:, None])
+            peaks.append(tf.reduce_max(tf.reshape(scores, [-1, list_len, CHUNK // BLOCK, BLOCK]), 3))
+        by_block = tf.unstack(tf.concat(peaks, 2), axis=1)
+        blocks, _ = localise([1 + tf.nn.top_k(peak, slot).indices for slot, peak in enumerate(by_block, 1)])
+        rows = tf.reshape((blocks[:, :, None] - 1) * BLOCK + tf.range(BLOCK), [tf.shape(blocks)[0], -1])
+        rows *= tf.cast((rows > 0) & (rows < item_rows), tf.int32)
+        return rows * tf.cast(tf.equal(count_in(rows, [barred])[0], 0), tf.int32)

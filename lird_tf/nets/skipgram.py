@@ -30,7 +30,7 @@ def fit_embeddings(positives: Events, item_rows: int, item_dim: int, seed: int) 
         sess.run(tf.global_variables_initializer())
         count = len(positives.item)
         noise_edges = np.cumsum(np.bincount(positives.item) ** 0.75)
-        for step in steps("Embeddings", int(np.clip(20 * count // BATCH, 200, 1500))):
+        for step in steps("Embeddings", int(np.clip(20 * count // BATCH, 200, max(1500, item_rows // 30)))):
             rng = generator(seed, "skip-gram", step)
             centre = rng.integers(count, size=BATCH)
             reach = rng.integers(1, rng.integers(1, WINDOW + 1, BATCH) + 1)

@@ -28,6 +28,9 @@ class NetworkPair:
         self.network_params = list(self.params.values())
         self.target_network_params = list(self.target_params.values())
 
+    def values(self) -> Arrays:
+        return self.sess.run(self.params)
+
     def soft_update(self) -> Tensor:
         return blend(self.target_params, self.params, self.tau)
 

@@ -5,7 +5,7 @@ import json
 import os
 import zipfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import IO, Any
@@ -14,18 +14,31 @@ import filelock
 import numpy as np
 
 from lird_tf import flags
-from lird_tf.config import Config
-from lird_tf.errors import InputError, first_line
+from lird_tf.config import FILES, LOG, Config
+from lird_tf.errors import InputError, first_line, listing
 
 FORMAT = 1
 Parts = dict[str, dict[str, np.ndarray]]  # Named sets of named arrays.
 _LOCK, _MANIFEST = "lock", "run.json"
-_PLACES = ("log", "run_dir", "items", "embeddings", "reuse")  # The digest speaks for the files' contents.
 
 
 class RunFolder:
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self.path = Path(path).expanduser()
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        lock = filelock.FileLock(self.path / _LOCK)
+        try:
+            lock.acquire(blocking=False)
+        except filelock.Timeout:
+            raise InputError(
+                f"another process is at work in {self.path}; wait for it, or give another --run_dir"
+            ) from None
+        try:
+            yield
+        finally:
+            lock.release()
 
     @contextmanager
     def claim(self, config: Config, digest: str) -> Iterator[None]:
@@ -34,32 +47,33 @@ class RunFolder:
         others = {path.name for path in self.path.iterdir()} - {_LOCK, f"{_MANIFEST}.part"}
         if others and _MANIFEST not in others:
             raise InputError(f"{self.path} holds files that are not a run; give an empty or new --run_dir")
-        try:
-            lock = filelock.FileLock(self.path / _LOCK).acquire(blocking=False)
-        except filelock.Timeout:
-            raise InputError(
-                f"another process is training in {self.path}; wait for it, or give another --run_dir"
-            ) from None
-        with lock:
+        with self.locked():
             if (self.path / _MANIFEST).exists():
                 self._check_same(config, digest)
-            else:
-                self.write_json(_MANIFEST, {"format": FORMAT, "digest": digest, "config": asdict(config)})
+            self.write_json(_MANIFEST, {"format": FORMAT, "digest": digest, "config": asdict(config)})
             self.write_text("flags.cfg", flags.as_flagfile(replace(config, reuse="")))
             yield
 
     def _check_same(self, config: Config, digest: str) -> None:
-        old = asdict(self.config())
+        """The digest speaks for the files and how they were read. More episodes continue a run."""
+        old = self.config()
         changed = [
-            f"--{name}={old[name]}"
+            f"--{name}={getattr(old, name)}"
             for name, value in asdict(config).items()
-            if name not in _PLACES and value != old[name]
+            if name != "episodes"
+            and (name == "rewards" or flags.SETTINGS[name].metadata["group"] not in (FILES, LOG))
+            and value != getattr(old, name)
         ]
-        if changed or digest != self.read_json(_MANIFEST)["digest"]:
+        if digest != self.read_json(_MANIFEST)["digest"] and (config.seed, config.split) == (old.seed, old.split):
+            changed = ["other data"]
+        if changed:
             raise InputError(
-                f"{self.path} holds a run with {' '.join(changed) or 'other data'}; "
+                f"{self.path} holds a run with {' '.join(changed)}; "
                 f"give a new --run_dir, and --reuse={self.path} to keep the stages that still apply"
             )
+        saved = [int(file.stem.removeprefix("ddpg-")) for file in self.path.glob("checkpoints/ddpg-*.npz")]
+        if config.rounds < max(saved, default=0):
+            raise InputError(f"{self.path} has trained for longer; give --episodes={old.episodes} or a new --run_dir")
 
     def config(self) -> Config:
         if not (self.path / _MANIFEST).is_file():
@@ -71,26 +85,51 @@ class RunFolder:
             )
         return Config(**manifest["config"])
 
-    @property
-    def finished(self) -> bool:
-        return (self.path / "metrics.json").is_file()
+    def trained(self) -> Config:
+        """The settings of a run that has a policy to use."""
+        config = self.config()
+        if not (self.path / "metrics.json").is_file():
+            raise InputError(f"the run in {self.path} is not finished; run its training command again")
+        return config
+
+    def check_policy(self, policy: str) -> None:
+        self.trained()
+        if policy not in (kept := self.read_json("metrics.json")["checkpoints"]):
+            raise InputError(f"{self.path} has no policy {policy!r}, only {listing(kept)}")
+
+    def finished(self, config: Config) -> bool:
+        with suppress(InputError):
+            done = self.read_json("metrics.json")["episodes"] == config.rounds * config.parallel_sessions
+            return done and zipfile.is_zipfile(self.path / "policy.npz")
+        return False
 
     def stage(self, name: str, depends_on: object, fit: Callable[[], Parts], reuse: str) -> Parts:
-        """Fits a stage, unless this folder or the one to reuse has it from the same inputs."""
+        """Fits a stage, unless this folder or a run in `reuse` has it, whole, from the same inputs."""
         file = f"stages/{name}-{hashlib.sha256(repr(depends_on).encode()).hexdigest()[:16]}.npz"
-        sources = [folder for folder in (self, RunFolder(reuse or self.path)) if (folder.path / file).is_file()]
-        if sources:
-            print(f"Reusing the {name.replace('_', ' ')} of {sources[0].path}.")
-        parts = sources[0].read_parts(file) if sources else fit()
-        if self not in sources:
-            self.write_parts(file, parts)
+        others = sorted(Path(reuse).expanduser().glob(f"**/{file}")) if reuse else []
+        for source in (self, *(RunFolder(path.parents[1]) for path in others)):
+            try:
+                parts = source.read_parts(file)
+            except InputError:
+                continue
+            if source is self:
+                return parts
+            print(f"Reusing the {name.replace('_', ' ')} of {source.path}.")
+            break
+        else:
+            parts = fit()
+        if not all(np.isfinite(array).all() for named in parts.values() for array in named.values()):
+            raise InputError(
+                f"fitting the {name.replace('_', ' ')} gave numbers that are not finite; try another --seed"
+            )
+        self.write_parts(file, parts)
         return parts
 
     def write_parts(self, name: str, parts: Parts) -> None:
         arrays: dict[str, Any] = {
             f"{part}:{key}": array for part, named in parts.items() for key, array in named.items()
         }
-        with self._writing(name) as file:
+        with whole_file(self.path / name) as file:
             np.savez(file, allow_pickle=False, **arrays)
 
     def read_parts(self, name: str) -> Parts:
@@ -102,7 +141,7 @@ class RunFolder:
         return parts
 
     def write_text(self, name: str, text: str) -> None:
-        with self._writing(name) as file:
+        with whole_file(self.path / name) as file:
             file.write(text.encode())
 
     def read_text(self, name: str) -> str:
@@ -110,22 +149,11 @@ class RunFolder:
             return file.read().decode()
 
     def write_json(self, name: str, value: object) -> None:
-        self.write_text(name, json.dumps(value, indent=1, allow_nan=False) + "\n")
+        self.write_text(name, json.dumps(_plain(value), indent=1, allow_nan=False) + "\n")
 
     def read_json(self, name: str) -> Any:
         with self._reading(name) as file:
             return json.load(file)
-
-    @contextmanager
-    def _writing(self, name: str) -> Iterator[IO[bytes]]:
-        """A file appears whole or not at all."""
-        partial = self.path / f"{name}.part"
-        partial.parent.mkdir(exist_ok=True)
-        with partial.open("wb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(self.path / name)
 
     @contextmanager
     def _reading(self, name: str) -> Iterator[IO[bytes]]:
@@ -134,3 +162,28 @@ class RunFolder:
                 yield file
         except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
             raise InputError(f"{self.path / name} is missing or damaged: {first_line(error)}") from None
+
+
+@contextmanager
+def whole_file(path: Path) -> Iterator[IO[bytes]]:
+    """A file appears whole or not at all."""
+    partial = path.with_name(f"{path.name}.part")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with partial.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(path)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}; mend that, and run the same command again") from None
+    finally:
+        with suppress(OSError):
+            partial.unlink()
+
+
+def _plain(value: Any) -> Any:
+    """Turns records into dicts, for JSON."""
+    if hasattr(value, "_asdict"):
+        value = value._asdict()
+    return {key: _plain(part) for key, part in value.items()} if isinstance(value, dict) else value

@@ -2,13 +2,12 @@
 
 from typing import Any
 
-import numpy as np
-
 from lird_tf.agent.policy import Policy
+from lird_tf.baselines.tuning import Result
 from lird_tf.data.dataset import TEST, Dataset
 from lird_tf.data.queries import draw_queries, query_states
+from lird_tf.errors import printable
 from lird_tf.evaluation import fidelity
-from lird_tf.evaluation.held_out import Result
 from lird_tf.evaluation.shipping import MOST_DRIFT, Verdict
 from lird_tf.randomness import generator
 
@@ -16,25 +15,22 @@ EXAMPLES = 4
 SHOWN_HISTORY = 5
 
 
-def examples(policy: Policy, data: Dataset) -> list[str]:
+def examples(policy: Policy, data: Dataset) -> list[list[list[str]]]:
+    """The names in a few held-out histories, and in their lists."""
     state = query_states(data, draw_queries(data, TEST, EXAMPLES, generator(data.config.seed, "examples")))
-
-    def names(rows: np.ndarray) -> str:
-        """A name cannot break the line or send codes to a terminal."""
-        text = " | ".join(data.names[row] for row in rows if row)
-        return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text) or "(nothing)"
-
-    lines = ["Held-out histories (their last items, oldest first) and their lists"]
-    for history, items in zip(state.history, policy.first_lists(state), strict=True):
-        lines += [f"  after  {names(history[:SHOWN_HISTORY][::-1])}", f"  show   {names(items)}", ""]
-    return lines[:-1]
+    pairs = zip(state.history[:, SHOWN_HISTORY - 1 :: -1], policy.first_lists(state), strict=True)
+    return [[[data.log.names[row] for row in rows if row] for rows in pair] for pair in pairs]
 
 
-def write(metrics: dict[str, Any], example_lines: list[str], data: Dataset) -> str:
+def write(metrics: dict[str, Any], example_lists: list[list[list[str]]], data: Dataset) -> str:
+    example_lines = ["Held-out histories (their last items, oldest first) and their lists"]
+    for pair in example_lists:
+        history, items = (printable(" | ".join(names)) or "(nothing)" for names in pair)
+        example_lines += [f"  after  {history}", f"  show   {items}", ""]
     sections = [
         fidelity_lines(metrics["fidelity"], data),
         shipping_lines(metrics.get("rule"), metrics["updates"]),
-        example_lines,
+        example_lines[:-1],
         held_out_lines(metrics["held_out"], data),
     ]
     return "".join("\n" + "\n".join(section) + "\n" for section in sections)
@@ -95,10 +91,3 @@ def held_out_lines(results: dict[str, Result], data: Dataset) -> list[str]:
     if data.log.has_skips:
         lines.append("  Users could take only what they were shown, so this favours lists like the logged ones.")
     return lines
-
-
-def plain(value: Any) -> Any:
-    """Turns records into dicts, for JSON."""
-    if hasattr(value, "_asdict"):
-        value = value._asdict()
-    return {key: plain(part) for key, part in value.items()} if isinstance(value, dict) else value

@@ -2,85 +2,62 @@
 
 from typing import Any
 
-import numpy as np
-
 from lird_tf.agent.ddpg import Agent
-from lird_tf.agent.policy import Policy
 from lird_tf.agent.warm_start import fit_tables
+from lird_tf.baselines.tuning import compare_held_out
 from lird_tf.data.dataset import TEST, TRAIN, VALIDATION, Dataset
-from lird_tf.evaluation import fidelity, held_out, shipping
-from lird_tf.evaluation.rollout import Arena
-from lird_tf.nets.graph import Session, new_session, tf
-from lird_tf.randomness import generator, subset
-from lird_tf.run import report
-from lird_tf.run.checkpoints import BEST, LAST, WARM_START, Checkpoints
+from lird_tf.evaluation import fidelity, shipping
+from lird_tf.nets.graph import new_session, tf
+from lird_tf.run import plots, report
+from lird_tf.run.board import Board
+from lird_tf.run.checkpoints import Checkpoints
+from lird_tf.run.ddpg_stage import DdpgStage
 from lird_tf.run.folder import RunFolder
-from lird_tf.run.loop import Trainer
-from lird_tf.run.stages import Fitted, fit_stages
-from lird_tf.simulator.simulator import Simulator
-
-CHECKS = 5  # How often in a run the policy is saved and, where there is a judge, judged.
+from lird_tf.run.stages import fit_stages
 
 
 def run(data: Dataset, folder: RunFolder) -> None:
     config = data.config
-    print(f"Repeats: {config.repeats}. DDPG: {config.episodes:,} sessions of {config.episode_len} lists.", flush=True)
-    fitted = fit_stages(data, folder)
-    with new_session() as sess:
-        policy = Policy(sess, fitted.policy, config)
-        agent = Agent(sess, policy, config)
-        rule = shipping.Rule(sess, policy, fitted.models, data) if config.warm_start else None
+    episodes = config.rounds * config.parallel_sessions
+    print(f"Repeats: {config.repeats}. DDPG: {episodes:,} sessions of {config.episode_len} lists.", flush=True)
+    fitted = fit_stages(data, folder, config.reuse)
+    with new_session() as sess, Board(folder) as board:
+        agent = Agent(sess, fitted.policy, config)
+        board.graph(sess.graph)
+        rule = shipping.Rule(sess, agent, fitted.models, data) if config.warm_start else None
         checkpoints = Checkpoints(sess, folder)
         sess.run(tf.global_variables_initializer())
         sess.graph.finalize()
 
-        metrics: dict[str, Any] = {"shipped": "ddpg", "checkpoint": LAST}
-        if rule:
-            checkpoints.save(WARM_START)
-            before = rule.measure()
-        metrics["updates"] = _ddpg(sess, agent, fitted, data, folder, checkpoints)
-        if rule:
-            checkpoints.restore(BEST)
-            verdict = shipping.decide(before, rule.measure(), data.log.has_skips)
-            name = WARM_START if verdict.objections else BEST
-            metrics |= {"shipped": name, "checkpoint": name, "rule": verdict}
-            checkpoints.restore(name)
+        stage = DdpgStage(agent, fitted, data, folder, checkpoints)
+        numbers, updates = stage.run(board), stage.trainer.updates
+        del stage  # Its replay is the largest thing in memory.
         print("Measuring on held-out data.", flush=True)
+        metrics: dict[str, Any] = {"shipped": "ddpg", "updates": updates, "episodes": episodes, "checkpoints": numbers}
+        actors, measured = {}, []
+        for name, number in numbers.items():
+            checkpoints.restore(number)
+            actors[name] = agent.actor.values()
+            if rule and name != "ddpg_last":
+                measured.append(rule.measure())
+        if rule:
+            metrics["rule"] = verdict = shipping.decide(*measured, has_skips=data.log.has_skips)
+            metrics["shipped"] = "warm_start" if verdict.objections else "ddpg"
+        shipped = metrics["shipped"] if rule else "ddpg_last"
+        numbers["shipped"], actors["shipped"] = numbers[shipped], actors[shipped]
+        checkpoints.restore(numbers["shipped"])
         metrics["fidelity"] = fidelity.measure(fitted.models, data)
-        metrics["held_out"] = held_out.compare(policy, data)
-        examples = report.examples(policy, data)
+        metrics["held_out"] = compare_held_out(agent.policy.first_lists, data)
+        examples = report.examples(agent.policy, data)
+
+        board.table("lists/examples", ("after", "show"), examples, updates)
+        board.image("simulators/calibration", plots.calibration(metrics["fidelity"]), updates)
+        ndcg = {name: result.ndcg for name, result in metrics["held_out"].items()}
+        board.image("comparison/held_out", plots.comparison({"NDCG on held-out logged events": ndcg}), updates)
+        board.hparams(config, ndcg["LIRD"].mean, updates)
+        board.projector(fitted.policy["items"]["embeddings"], data)
 
     refitted = {"tables": fit_tables(data, TRAIN, VALIDATION, TEST)} if config.warm_start else {}
-    folder.write_parts("policy.npz", fitted.policy | refitted)
-    folder.write_json("items.json", {"ids": data.log.item_ids, "names": data.names})
+    folder.write_parts("policy.npz", fitted.policy | refitted | {f"actor/{name}": actors[name] for name in actors})
     folder.write_text("report.txt", report.write(metrics, examples, data))
-    folder.write_json("metrics.json", report.plain(metrics))  # Last, because it marks the run as finished.
-
-
-def _ddpg(
-    sess: Session, agent: Agent, fitted: Fitted, data: Dataset, folder: RunFolder, checkpoints: Checkpoints
-) -> int:
-    """Trains, and keeps the last policy and the one that the judge liked best. Returns the number of updates."""
-    config, starts = data.config, data.lists(TRAIN)
-    simulator = Simulator(fitted.models[config.simulator], data.shown, starts, config, data.item_rows - 1)
-    trainer = Trainer(agent, simulator, config, fitted.reward_unit)
-    if config.replay_from_log:
-        trainer.remember_log(data.shown, subset(generator(config.seed, "replay"), starts, config.replay_size))
-    judge = Arena(fitted.models["judge"], data, "choosing", 128) if config.warm_start else None
-    for stale in folder.path.glob("events.out.tfevents.*"):  # Of an interrupted attempt, which this one repeats.
-        stale.unlink()
-    best, checks = -np.inf, 0
-    with tf.summary.FileWriter(str(folder.path.resolve()), sess.graph) as writer:
-        for done in trainer.rounds():
-            scalars = done.scalars
-            if (due := done.episodes * CHECKS // config.episodes) > checks:
-                checks = due
-                checkpoints.save(LAST)
-                if judge:
-                    scalars["return/judge"] = judge.play(agent.policy).returns.mean()
-                    if scalars["return/judge"] > best:
-                        best = scalars["return/judge"]
-                        checkpoints.save(BEST)
-            values = [tf.Summary.Value(tag=tag, simple_value=value) for tag, value in scalars.items()]
-            writer.add_summary(tf.Summary(value=values), done.updates)
-    return trainer.updates
+    folder.write_json("metrics.json", metrics)  # Last, because it marks the run as finished.

@@ -1,97 +1,133 @@
 """A trained run, asked with the log's own ids."""
 
 import os
+import threading
 from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from lird_tf import records
-from lird_tf.agent.policy import Policy
-from lird_tf.config import Config
 from lird_tf.data.state import State, advance, begin
-from lird_tf.errors import InputError, listing
-from lird_tf.nets.graph import new_session
+from lird_tf.errors import InputError
+from lird_tf.nets.graph import Function, ints, new_session
 from lird_tf.rewards import Rewards
-from lird_tf.run.checkpoints import BEST, LAST, WARM_START, Checkpoints
 from lird_tf.run.folder import RunFolder
+from lird_tf.serving.graph import Served
+from lird_tf.simulator.response import EXAMPLE_STATE
 
-BATCH = 128
+BATCH = 64
 Ids = Iterable[str]
+Rows = Sequence[int] | np.ndarray
+
+
+class Recommendation(NamedTuple):
+    items: list[str]
+    scores: list[float]  # Each position scores with weights of its own, so they need not fall.
+    unknown: int  # Items of the history that the run does not know.
 
 
 class Recommender:
-    """Lists have `list_len` different items, or fewer where fewer are allowed. Unknown ids are passed over."""
+    """Lists have `list_len` different items, or fewer where fewer are allowed. Threads may share one."""
 
-    def __init__(self, policy: Policy, config: Config, item_ids: list[str], names: list[str]) -> None:
-        self.config, self.names = config, dict(zip(item_ids[1:], names[1:], strict=True))
-        self._policy, self._ids = policy, item_ids
-        self._rows = {item: row for row, item in enumerate(item_ids)}
+    def __init__(self, run_dir: str | os.PathLike[str], policy: str = "shipped") -> None:
+        folder, sess = RunFolder(run_dir), new_session()
+        served, items = Served(sess, folder, policy), folder.read_json("items.json")
+        self.config, self._ids = served.config, items["ids"]
+        self.names: dict[str, str] = dict(zip(self._ids[1:], items["names"][1:], strict=True))
+        self._rows = {item: row for row, item in enumerate(self._ids)}
+        space = served.space
+        asked = (EXAMPLE_STATE, space.example_belief, ints(0))
+        self._first_belief = Function(sess, "begin", space.first_belief, EXAMPLE_STATE)
+        self._hear = Function(sess, "hear", space.next_belief, space.example_belief, EXAMPLE_STATE, ints(0), ints(0))
+        self._lists = Function(sess, "lists", served.lists, *asked)
+        self._lists_among = Function(sess, "lists_among", served.lists, *asked, np.zeros(len(self._ids), bool))
+        sess.graph.finalize()
 
     @classmethod
     def load(cls, run_dir: str | os.PathLike[str], policy: str = "shipped") -> "Recommender":
         """`policy` is "shipped", "warm_start", "ddpg" (the judge's choice) or "ddpg_last"."""
-        folder = RunFolder(run_dir)
-        config = folder.config()
-        if not folder.finished:
-            raise InputError(f"the run in {folder.path} is not finished; run its training command again")
-        kept = ("shipped", WARM_START, BEST, LAST) if config.warm_start else ("shipped", LAST)
-        if policy not in kept:
-            raise InputError(f"{folder.path} has no policy {policy!r}, only {listing(kept)}")
-        sess, items = new_session(), folder.read_json("items.json")
-        built = Policy(sess, folder.read_parts("policy.npz"), config)
-        Checkpoints(sess, folder).restore(
-            folder.read_json("metrics.json")["checkpoint"] if policy == "shipped" else policy
-        )
-        sess.graph.finalize()
-        return cls(built, config, items["ids"], items["names"])
+        return cls(run_dir, policy)
 
-    def recommend(self, histories: Iterable[Ids], exclude: Iterable[Ids] | None = None) -> list[list[str]]:
-        """One list for each history of positives, oldest first. `exclude` has the ids to bar for each.
+    def recommend(
+        self, histories: Iterable[Ids], exclude: Iterable[Ids] | None = None, available: Ids | None = None
+    ) -> list[list[str]]:
+        """One list for each history of positives, oldest first.
 
-        The newest items of a history that are also excluded are taken to be the current basket.
+        `exclude` has the ids to bar for each history. Its newest items, if they are excluded, are taken to be the
+        current basket. `available` has the only ids that may be shown to anyone.
         """
-        pasts = [self._known(history) for history in _listed(histories)]
-        barred = [[]] * len(pasts) if exclude is None else [self._known(ids) for ids in _listed(exclude)]
+        return [found.items for found in self.rank(histories, exclude, available)]
+
+    def rank(
+        self, histories: Iterable[Ids], exclude: Iterable[Ids] | None = None, available: Ids | None = None
+    ) -> list[Recommendation]:
+        """As `recommend`, with scores and the count of unknown items."""
+        pasts = [self.rows(history) for history in _listed(histories)]
+        barred = [[]] * len(pasts) if exclude is None else [self.rows(ids) for ids in _listed(exclude)]
         if len(barred) != len(pasts):
             raise InputError(f"exclude needs one list for each history, but has {len(barred)} for {len(pasts)}")
-        lists = []
-        for part in records.chunks(len(pasts), BATCH):
-            state = _without(self._begin(pasts[part]), barred[part])
-            lists += self._named(self._policy.first_lists(state))
-        return lists
+        return self.rank_rows(pasts, barred, available)
+
+    def rank_rows(self, pasts: Sequence[Rows], barred: Sequence[Rows], available: Ids | None) -> list[Recommendation]:
+        """As `rank`, for ids that `rows` has translated."""
+        mask, order = self._mask(available), np.argsort([len(past) for past in pasts], kind="stable")
+
+        def some(part: slice) -> list[Recommendation]:
+            known = [np.asarray(pasts[at], np.int32) for at in order[part]]
+            state = self._begin(known)
+            lists = self._ask(state, self._first_belief(state), [barred[at] for at in order[part]], mask)
+            return [Recommendation(*found, int((rows == 0).sum())) for found, rows in zip(lists, known, strict=True)]
+
+        if len(pasts) <= BATCH:
+            batches = list(map(some, records.chunks(len(pasts), BATCH)))
+        else:  # Histories of like length share a batch, which is as wide as its longest.
+            with ThreadPoolExecutor(min(os.cpu_count() or 1, 8)) as threads:
+                batches = list(threads.map(some, records.chunks(len(pasts), BATCH)))
+        return [batches[place // BATCH][place % BATCH] for place in np.argsort(order).tolist()]
 
     def start_session(self, history: Ids = ()) -> "Session":
         """Follows one user's visit. The history holds the positives of earlier sessions, oldest first."""
-        return Session(self, self._begin([self._known(history)]))
+        return Session(self, self._begin([np.array(self.rows(history), np.int32)]))
 
-    def _begin(self, histories: list[list[int]]) -> State:
-        return begin(_padded([rows[::-1] for rows in histories]), self.config.repeats)
-
-    def _lookup(self, ids: Ids) -> list[int]:
+    def rows(self, ids: Ids) -> list[int]:
+        """The run's own numbers for ids; 0 for an unknown one."""
         return [self._rows.get(str(item).strip(), 0) for item in _listed(ids)]
 
-    def _known(self, ids: Ids) -> list[int]:
-        return [row for row in self._lookup(ids) if row]
+    def _mask(self, available: Ids | None) -> np.ndarray | None:
+        if available is None:
+            return None
+        mask = np.zeros(len(self._ids), bool)
+        mask[self.rows(available)] = True
+        return mask
 
-    def _named(self, lists: np.ndarray) -> list[list[str]]:
-        return [[self._ids[row] for row in rows if row] for rows in lists.tolist()]
+    def _begin(self, histories: list[np.ndarray]) -> State:
+        return begin(_padded([rows[rows > 0][::-1] for rows in histories]), self.config.repeats)
+
+    def _ask(
+        self, state: State, belief: Any, excluded: list[Rows], mask: np.ndarray | None
+    ) -> list[tuple[list[str], list[float]]]:
+        asked = (state, belief, _padded(excluded))
+        lists, scores = self._lists(*asked) if mask is None else self._lists_among(*asked, mask)
+        named = ([self._ids[row] for row in rows if row] for rows in lists.tolist())
+        return [(items, own[: len(items)]) for items, own in zip(named, scores.tolist(), strict=True)]
 
 
 class Session:
     """Only `observe` changes a session, so `recommend` gives the same list until then."""
 
     def __init__(self, model: Recommender, state: State) -> None:
-        self._model, self._policy, self._state = model, model._policy, state
-        self._belief = self._policy.begin(state)
-        self._rewards = Rewards.parse(model.config.rewards)
+        self._model, self._now = model, (state, model._first_belief(state))
+        self._rewards, self._lock = Rewards.parse(model.config.rewards), threading.Lock()
 
-    def recommend(self, exclude: Ids = ()) -> list[str]:
-        state = _without(self._state, [self._model._known(exclude)])
-        return self._model._named(self._policy.lists(state, self._belief))[0]
+    def recommend(self, exclude: Ids = (), available: Ids | None = None) -> list[str]:
+        model = self._model
+        return model._ask(*self._now, [model.rows(exclude)], model._mask(available))[0][0]
 
     def observe(self, items: Ids, feedback: Iterable[object]) -> None:
         """Hears any list that was shown. Feedback is "skip", "click", "order", or what `--rewards` names."""
-        rows, labels = self._model._lookup(items), _listed(feedback)
+        rows, labels = self._model.rows(items), _listed(feedback)
         if len(labels) != len(rows):
             raise InputError(f"observe needs one feedback for each item, but has {len(labels)} for {len(rows)}")
         config, levels = self._model.config, [self._rewards.live_level(label) for label in labels]
@@ -99,10 +135,10 @@ class Session:
             raise InputError(
                 f"the feedback {labels[levels.index(None)]!r} is not skip, click, order or in {config.rewards}"
             )
-        for part in records.chunks(len(rows), config.list_len):
-            shown, heard = np.array([rows[part]], np.int32), np.array([levels[part]], np.int32)
-            self._belief = self._policy.hear(self._belief, self._state, shown, heard)
-            self._state = advance(self._state, shown, heard, config.repeats)
+        with self._lock:
+            for part in records.chunks(len(rows), config.list_len):
+                (state, belief), heard = self._now, (np.array([rows[part]], np.int32), np.array([levels[part]]))
+                self._now = advance(state, *heard, config.repeats), self._model._hear(belief, state, *heard)
 
 
 def _listed(values: Iterable) -> list:
@@ -111,20 +147,8 @@ def _listed(values: Iterable) -> list:
     return list(values)
 
 
-def _padded(lists: Sequence[list[int]]) -> np.ndarray:
+def _padded(lists: Sequence[Rows]) -> np.ndarray:
     rows = np.zeros((len(lists), max(map(len, lists))), np.int32)
     for row, values in zip(rows, lists, strict=True):
         row[: len(values)] = values
     return rows
-
-
-def _without(state: State, excluded: Sequence[list[int]]) -> State:
-    """Bars the excluded rows. The run of them at the newest end of a history is in the basket."""
-    basket = state.basket.copy()
-    for index, (history, rows) in enumerate(zip(state.history.tolist(), excluded, strict=True)):
-        left, count = set(rows), 0
-        while count < len(history) and history[count] in left:
-            left.remove(history[count])
-            count += 1
-        basket[index] = max(basket[index], count)
-    return state._replace(basket=basket, barred=np.hstack([state.barred, _padded(excluded)]))

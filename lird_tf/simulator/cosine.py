@@ -7,7 +7,7 @@ from lird_tf import records
 from lird_tf.config import Config
 from lird_tf.data.state import UNSEEN, State, resize
 from lird_tf.data.timeline import Timeline
-from lird_tf.randomness import draw, generator, subset
+from lird_tf.randomness import Luck, draw, generator, subset
 from lird_tf.simulator.simulator import Response, level_reward
 
 MOST_RECORDS = {"grouped": 50_000, "per_record": 10_000, "reference": 50_000}  # A larger memory is sampled.
@@ -62,7 +62,7 @@ class CosineModel:
     def begin(self, starts: np.ndarray) -> None:
         """The state is all that this model knows of a session."""
 
-    def respond(self, state: State, items: np.ndarray, rng: np.random.Generator) -> Response:
+    def respond(self, state: State, items: np.ndarray, rng: Luck) -> Response:
         chances = self.chances(state.history, items)
         rewards = level_reward(self.patterns * (items > 0)[:, None], self._config) if not items.all() else self._rewards
         rewards = np.broadcast_to(rewards, chances.shape)

@@ -1,6 +1,5 @@
 """Fits the learned response models, by variational inference over each logged user's taste."""
 
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +8,8 @@ from lird_tf import records
 from lird_tf.data.dataset import TRAIN, VALIDATION, Dataset
 from lird_tf.data.state import LONG_AGO, RECENT, UNSEEN
 from lird_tf.evaluation.metrics import log_loss
-from lird_tf.nets.graph import Arrays, Function, Params, Session, Tensor, ints, new_session, tf, variables
+from lird_tf.nets.graph import Arrays, Frozen, Function, Params, Session, Tensor, ints, new_session, tf, variables
+from lird_tf.nets.rows import localise
 from lird_tf.progress import steps
 from lird_tf.randomness import generator
 from lird_tf.simulator import response
@@ -19,6 +19,7 @@ from lird_tf.simulator.response import HABITS, KIND, TASTE, Moment
 BATCH = 512
 MOST_LISTS = 300_000
 MOST_USERS = 10_000
+MOST_OWN = 16_384  # Items with parameters of their own. Rarer ones share a set, and differ by their embeddings.
 CHECKS = 3
 LEARNING_RATE = 0.04
 # The standard deviation of the prior on what an item has of its own, beyond what its embedding implies.
@@ -42,15 +43,15 @@ def fit_models(data: Dataset, embeddings: np.ndarray, names: list[str]) -> dict[
         examples, features = _examples(sess, data), _whitened(embeddings)
         initial = {name: _initial(data, features, examples, generator(config.seed, f"{name} start")) for name in names}
         fitted = {name: variables(name, values) for name, values in initial.items()}
-        features = tf.constant(features)
-        models = {name: _model(own, features) for name, own in fitted.items()}
+        items = Frozen(sess, "items", {"features": features, "slots": _slots(examples, data.item_rows)}).params
+        models = {name: _model(own, items, tf.range(data.item_rows)) for name, own in fitted.items()}
 
         def update(batches: dict[str, tuple[Examples, Tensor]], rate: Tensor) -> Tensor:
             pairs: list[tuple[Tensor, Tensor]] = []
             for name, own in fitted.items():
                 values = {key: variable.read_value() for key, variable in own.items()}
                 gradients = tf.gradients(
-                    _loss(values, features, *batches[name], len(examples.user)), list(values.values())
+                    _loss(values, items, *batches[name], len(examples.user)), list(values.values())
                 )
                 # Adam's dense step is one op, and its sparse step is many.
                 pairs += zip(map(tf.convert_to_tensor, gradients), own.values(), strict=True)
@@ -83,14 +84,22 @@ def fit_models(data: Dataset, embeddings: np.ndarray, names: list[str]) -> dict[
 
 def _examples(sess: Session, data: Dataset) -> Examples:
     lists = records.take(data.shown.lists, data.newest_lists(TRAIN, MOST_USERS, MOST_LISTS))
-    build = partial(response.moment, item_rows=data.item_rows)
-    read = Function(sess, "moment", build, response.EXAMPLE_STATE, ints(data.config.list_len))
+    read = Function(sess, "moment", response.moment, response.EXAMPLE_STATE, ints(data.config.list_len))
     moments = [
         read(data.shown.states(lists.start[part], width=response.PAST), lists.items[part])
         for part in records.chunks(len(lists.start), 512)
     ]
     _, user, counts = np.unique(data.shown.events.user[lists.start], return_inverse=True, return_counts=True)
     return Examples(records.join(moments), lists.levels, user.astype(np.int32), (1 / counts[user]).astype(np.float32))
+
+
+def _slots(examples: Examples, item_rows: int) -> np.ndarray:
+    """Where each item finds its own parameters."""
+    counts = np.bincount(examples.now.items.ravel(), minlength=item_rows)
+    head = np.sort(np.argsort(-counts[1:], kind="stable")[: MOST_OWN - 1]) + 1
+    slots = np.zeros(item_rows, np.int32)
+    slots[head] = 1 + np.arange(len(head))
+    return slots
 
 
 def _whitened(embeddings: np.ndarray) -> np.ndarray:
@@ -102,7 +111,7 @@ def _whitened(embeddings: np.ndarray) -> np.ndarray:
 
 
 def _initial(data: Dataset, features: np.ndarray, examples: Examples, rng: np.random.Generator) -> Arrays:
-    (rows, width), users = features.shape, examples.user.max() + 1
+    rows, width, users = min(len(features), MOST_OWN), features.shape[1], examples.user.max() + 1
     counts = np.bincount(examples.levels[examples.levels != UNSEEN], minlength=len(data.config.reward_values)) + 0.01
     return {
         "lead_by_rank": 0.7 ** np.arange(RECENT),
@@ -139,8 +148,10 @@ def _far_apart(features: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return features[chosen]
 
 
-def _model(own: Params, features: Tensor) -> Params:
-    """The tables that `response` reads. The population of fitted tastes is the prior."""
+def _model(own: Params, items: Params, rows: Tensor) -> Params:
+    """The tables that `response` reads, for these item rows. The population of fitted tastes is the prior."""
+    features, slots = (tf.gather(items[name], rows) for name in ("features", "slots"))
+    own = own | {key: tf.gather(tf.convert_to_tensor(own[key]), slots) for key in OWN}
     gain = tf.exp(own["log_gain"])
     mean = tf.reduce_mean(own["user_mean"], 0)
     apart = own["user_mean"] - mean
@@ -156,9 +167,11 @@ def _model(own: Params, features: Tensor) -> Params:
     }
 
 
-def _loss(own: Params, features: Tensor, batch: Examples, noise: Tensor, list_count: int) -> Tensor:
+def _loss(own: Params, items: Params, batch: Examples, noise: Tensor, list_count: int) -> Tensor:
     """The negative evidence lower bound of a list, with a Gaussian over each user's taste."""
-    given = response.terms(_model(own, features), batch.now)
+    rows, (recent, shown) = localise([tf.reshape(part, [1, -1]) for part in (batch.now.recent, batch.now.items)])
+    now = batch.now._replace(recent=tf.reshape(recent, [BATCH, -1]), items=tf.reshape(shown, [BATCH, -1]))
+    given = response.terms(_model(own, items, rows[0]), now)
     mean, log_std = tf.gather(own["user_mean"], batch.user), tf.gather(own["user_log_std"], batch.user)
     variance = tf.exp(2 * log_std)
     deviation = tf.sqrt(tf.reduce_sum(tf.square(given.taste) * variance[:, None], 2) + 1e-6)

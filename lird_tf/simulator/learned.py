@@ -6,7 +6,7 @@ from lird_tf import records
 from lird_tf.data.dataset import NEWEST_LISTS, Dataset
 from lird_tf.data.state import UNSEEN, State
 from lird_tf.nets.graph import Arrays, Frozen, Function, Tensor, ints, new_session, tf
-from lird_tf.randomness import draw
+from lird_tf.randomness import Luck, draw
 from lird_tf.simulator import response
 from lird_tf.simulator.response import Belief
 from lird_tf.simulator.simulator import Response, list_reward
@@ -28,7 +28,7 @@ class LearnedModel:
         self.load(members)
 
         def terms(state: State, items: Tensor) -> list[response.Terms]:
-            now = response.moment(state, items, len(members[0]["bias"]))
+            now = response.moment(state, items)
             return [response.terms(frozen.params, now) for frozen in self._frozen]
 
         def ask(beliefs: list[Belief], state: State, items: Tensor) -> Tensor:
@@ -44,7 +44,7 @@ class LearnedModel:
 
     def load(self, members: list[Arrays]) -> None:
         self._members = members
-        self._known: dict[int, list[Belief]] = {}
+        self._last: tuple[bytes, list[Belief]] = (b"", [])
         for frozen, member in zip(self._frozen, members, strict=True):
             frozen.load(member)
 
@@ -79,17 +79,14 @@ class LearnedModel:
         return self._read(first, lists[last] + 1, lists)[1]
 
     def begin(self, starts: np.ndarray) -> None:
-        first, _ = self._timeline.spans(self._timeline.events.user, starts)
-        _, end = self._timeline.spans(self._user_and_part, starts)
-        new, at = np.unique(end, return_index=True)
-        unknown = at[[key not in self._known for key in new]]
-        if len(unknown):
-            beliefs, _ = self._read(np.maximum(first, end - NEWEST_LISTS)[unknown], end[unknown], starts[:0])
-            for row, key in enumerate(end[unknown]):
-                self._known[key] = [records.take(belief, slice(row, row + 1)) for belief in beliefs]
-        self._beliefs = [records.join(rows) for rows in zip(*(self._known[key] for key in end), strict=True)]
+        """Only a whole batch is remembered. Rounding follows the batch, and a resumed run must round alike."""
+        if self._last[0] != starts.tobytes():
+            first, _ = self._timeline.spans(self._timeline.events.user, starts)
+            _, end = self._timeline.spans(self._user_and_part, starts)
+            self._last = starts.tobytes(), self._read(np.maximum(first, end - NEWEST_LISTS), end, starts[:0])[0]
+        self._beliefs = self._last[1]
 
-    def respond(self, state: State, items: np.ndarray, rng: np.random.Generator) -> Response:
+    def respond(self, state: State, items: np.ndarray, rng: Luck) -> Response:
         """The reward is the least that any member expects, which has less noise than the drawn feedback."""
         chances = self._ask(self._beliefs, state, items)  # [members, B, K, L]
         levels = np.where(items > 0, draw(chances.mean(0), rng), UNSEEN)

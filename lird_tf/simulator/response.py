@@ -13,7 +13,7 @@ import numpy as np
 
 from lird_tf.data.state import LONG_AGO, RECENT, SKIPS, UNSEEN, State
 from lird_tf.nets.graph import Arrays, Params, Tensor, ints, present, tf
-from lird_tf.nets.selection import lookup, tally
+from lird_tf.nets.rows import count_in
 
 TASTE = 16  # T, the numbers in a user's taste.
 KIND = 24  # Learned kinds of item. Each item belongs to them by shares that add up to 1.
@@ -45,16 +45,15 @@ class Terms(NamedTuple):
     grades: Tensor  # [B, K, L − 1] the chance of each positive level, given a positive.
 
 
-def habits(state: State, items: Tensor, item_rows: int) -> Tensor:
+def habits(state: State, items: Tensor) -> Tensor:
     """How often each item was taken, lately and at all, and skipped, lately and at all. Shape [B, K, HABITS]."""
     spans = (state.history[:, :4], state.history[:, :PAST], state.skips[:, :8], state.skips)
-    counts = [lookup(tally(rows, present(rows), item_rows), items) for rows in spans]
-    return tf.log1p(tf.stack(counts, 2))
+    return tf.log1p(tf.stack(count_in(items, spans), 2))
 
 
-def moment(state: State, items: Tensor, item_rows: int) -> Moment:
+def moment(state: State, items: Tensor) -> Moment:
     recent = tf.ensure_shape(state.history[:, :RECENT], [None, RECENT])
-    return Moment(recent, state.ages, items, habits(state, items, item_rows))
+    return Moment(recent, state.ages, items, habits(state, items))
 
 
 def likeness(these: Tensor, those: Tensor) -> Tensor:

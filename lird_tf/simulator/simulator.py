@@ -7,6 +7,7 @@ import numpy as np
 from lird_tf.config import Config
 from lird_tf.data.state import UNSEEN, State, advance, begin, items_left
 from lird_tf.data.timeline import Timeline
+from lird_tf.randomness import Luck
 
 
 class Response(NamedTuple):
@@ -20,7 +21,7 @@ class ResponseModel(Protocol):
     def begin(self, starts: np.ndarray) -> None:
         """Starts sessions for the users of these logged lists."""
 
-    def respond(self, state: State, items: np.ndarray, rng: np.random.Generator) -> Response:
+    def respond(self, state: State, items: np.ndarray, rng: Luck) -> Response:
         """Answers lists [B, K]."""
 
     def predict(self, lists: np.ndarray) -> np.ndarray:
@@ -51,7 +52,7 @@ class Simulator:
         self, model: ResponseModel, timeline: Timeline, starts: np.ndarray, config: Config, item_count: int
     ) -> None:
         self.model, self._timeline, self._starts = model, timeline, starts
-        self._config, self._item_count = config, item_count
+        self._config, self._item_count, self.list_len = config, item_count, config.list_len
 
     def reset(self, rng: np.random.Generator, sessions: int = 1) -> State:
         return self.reset_at(self.draw_starts(rng, sessions))
@@ -68,7 +69,7 @@ class Simulator:
         self.done = self._exhausted()
         return self.state
 
-    def step(self, items: np.ndarray, rng: np.random.Generator) -> Step:
+    def step(self, items: np.ndarray, rng: Luck) -> Step:
         """Shows lists of item rows [B, K]. A session that is done earns nothing and stays as it is."""
         items = np.where(self.done[:, None], 0, items)
         response = self.model.respond(self.state, items, rng)

@@ -1,0 +1,66 @@
+"""A run's Simulator as a Gymnasium environment, for other agents. It needs the extra `lird_tf[gym]`."""
+
+import os
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.spaces import Dict, MultiDiscrete
+
+from lird_tf.data.dataset import TEST, TRAIN
+from lird_tf.data.state import SKIPS, resize
+from lird_tf.errors import InputError, listing
+from lird_tf.run import kept_log
+from lird_tf.run.folder import RunFolder
+from lird_tf.run.stages import fit_stages
+from lird_tf.simulator.simulator import Simulator
+
+Observation = dict[str, np.ndarray]
+
+
+class SimulatorEnv(gymnasium.Env[Observation, np.ndarray]):
+    """One session an episode. Items are rows of `item_ids`, `names` and `embeddings`; row 0 is padding.
+
+    An action is K rows. One that is repeated in the list, or barred by `--repeats`, leaves its position empty.
+    An observation has the last N positives and the recent skips, newest first.
+    `simulator` is one that `--simulator` takes, or "judge", which plays the test users.
+    """
+
+    def __init__(self, run_dir: str | os.PathLike[str], simulator: str = "") -> None:
+        folder = RunFolder(run_dir)
+        self._config, data = folder.trained(), kept_log.dataset(folder)
+        name = simulator or self._config.simulator
+        fitted = fit_stages(data, folder, testing=name in ("learned", "judge"))
+        if name not in fitted.models:
+            raise InputError(f"there is no simulator {name!r}, only {listing({'learned', 'judge', *fitted.models})}")
+        starts = data.lists(TEST if name == "judge" else TRAIN)
+        self._simulator = Simulator(fitted.models[name], data.shown, starts, self._config, data.item_rows - 1)
+        self.item_ids, self.names = data.log.item_ids, data.log.names
+        self.embeddings = fitted.policy["items"]["embeddings"]
+        self.action_space = MultiDiscrete(
+            [data.item_rows - 1] * self._config.list_len, start=[1] * self._config.list_len
+        )
+        self._widths = {"history": self._config.weights_len, "skips": SKIPS}
+        self.observation_space = Dict(
+            {key: MultiDiscrete([data.item_rows] * size) for key, size in self._widths.items()}
+        )
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Observation, dict]:
+        super().reset(seed=seed)
+        self._simulator.reset(self.np_random)
+        self._lists = 0
+        return self._observation(), {}
+
+    def step(self, action: np.ndarray) -> tuple[Observation, float, bool, bool, dict]:
+        items = np.asarray(action)
+        if not self.action_space.contains(items):
+            raise InputError(f"an action is {self._config.list_len} item rows from 1 to {len(self.item_ids) - 1}")
+        repeated = np.tril(items[:, None] == items, -1).any(1) | np.isin(items, self._simulator.state.barred)
+        step = self._simulator.step(np.where(repeated, 0, items)[None].astype(np.int32), self.np_random)
+        self._lists += 1
+        ended = bool(step.done[0]), self._lists >= self._config.episode_len
+        return self._observation(), float(step.reward[0]), *ended, {"levels": step.levels[0]}
+
+    def _observation(self) -> Observation:
+        state = self._simulator.state._asdict()
+        return {key: resize(state[key], size)[0].astype(np.int64) for key, size in self._widths.items()}
