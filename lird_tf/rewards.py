@@ -1,12 +1,22 @@
 """What `--rewards` means: feedback values become levels, and each level has a reward."""
 
 import math
+import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from lird_tf.errors import InputError
 
 MOST_LEVELS = 10
 USUAL = "skip:0,click:1,order:5"
+RATINGS = "4+:1,5+:5"
+_WORDS = {
+    0: "skip skipped impression shown ignore ignored noclick",
+    1: "click clicked clickout clickoutitem selectitem view viewed views pv pageview viewitem productview detail",
+    2: "cart carts addtocart addedtocart addcart fav favorite favourite like liked wishlist addtowishlist",
+    5: "order ordered orders purchase purchased buy bought transaction",
+}
+_USUAL_REWARDS = {word: reward for reward, words in _WORDS.items() for word in words.split()}
 
 
 @dataclass(frozen=True)
@@ -52,6 +62,17 @@ class Rewards:
         """In a live session, click and order also stand for the lowest and the highest positive level."""
         level = self.level(feedback)
         return {"click": 1, "order": len(self.values) - 1}.get(str(feedback)) if level is None else level
+
+
+def usual_reward(label: str) -> int | None:
+    return _USUAL_REWARDS.get(re.sub(r"[ _-]", "", label).casefold())
+
+
+def with_usual_words(labels: Iterable[str]) -> str:
+    """The default text of `--rewards` for a log with these labels."""
+    found = {label.casefold(): reward for label in labels if (reward := usual_reward(label)) is not None}
+    more = sorted(found.keys() - Rewards.parse(USUAL).labels.keys(), key=lambda label: (found[label], label))
+    return ",".join([USUAL, *(f"{label}:{found[label]}" for label in more)])
 
 
 def _key(text: str) -> str | float:

@@ -6,8 +6,7 @@ import pytest
 
 from lird_tf import Config, InputError
 from lird_tf.data import items
-from lird_tf.data.log import parse_log
-from lird_tf.data.table import read_table
+from lird_tf.data.log import read_log
 from lird_tf.rewards import Rewards
 
 CLEAN = "user,item,time,feedback\n1,007,30,click\n1,NA,10,order\n2,1234567890123456789,20,skip\n"
@@ -23,7 +22,7 @@ def write(tmp_path):
 
 
 def parse(path, **settings):
-    return parse_log(read_table(path), Config(**settings))
+    return read_log(Config(log=str(path), **settings))
 
 
 def spelled(log):
@@ -85,8 +84,8 @@ def test_equal_times_are_shuffled_by_the_seed_except_inside_a_list(write):
 
 
 def test_anonymous_visits_are_not_one_user_and_dropped_rows_are_counted(write):
-    log = parse(write("user,session,item\n,s1,a\n,s2,b\nNA,s3,c\nNA,s4,d\nu,s5,e\nu,s6,f\n,,g\nu,s6,\n"))
-    assert log.events.user.tolist() == [0, 1, 2, 3, 4, 4]
+    log = parse(write("user,session,item\n,s1,a\n,s2,b\nNA,s3,c\nNA,s4,d\nu,s5,e\nv,s6,f\n,,g\nw,s6,\n"))
+    assert log.events.user.tolist() == [0, 1, 2, 3, 4, 5]
     assert "Read 8 rows and used 6; left out 1 without an item; left out 1 without a user or session" in log.summary
 
 
@@ -98,9 +97,9 @@ def test_anonymous_visits_are_not_one_user_and_dropped_rows_are_counted(write):
         (CLEAN.replace(",20,", ",,"), "row 4: cannot read the time ''"),
         (CLEAN.replace("user", "buyer"), "no column 'user'.*--user_col"),
         (CLEAN.replace("time", "item"), "2 columns named 'item'"),
-        (CLEAN + "1,2,3,click,5\n", "line 5"),
-        (CLEAN.replace("007", "café").encode("cp1252"), "not UTF-8"),
-        (CLEAN.encode("utf-16"), "not UTF-8"),
+        (CLEAN + "1,2,3,click,5\n", "row 5 has 5 cells"),
+        (CLEAN.replace("007", "café").encode("cp1252"), "not utf-8.*--encoding"),
+        (CLEAN.encode("utf-16"), "not utf-8.*--encoding"),
         ("user,item\n", "no row"),
         ("", "cannot read"),
     ],
@@ -117,7 +116,7 @@ def test_names_and_embeddings_meet_their_items_by_id_not_by_position(write):
         embeddings=write("item,x,y\n2,0,-6\n7,7,7\n10,3,4\n1,4,0\n", "vectors.csv"),
         item_dim=2,
     )
-    assert items.read_names(config, ids) == ["", "one", "10", "two"]
+    assert items.read_names(config, ids, {}) == ["", "one", "10", "two"]
     np.testing.assert_allclose(items.read_embeddings(config, ids), [[0, 0], [0.8, 0], [0.6, 0.8], [0, -1.2]], 1e-6)
     with pytest.raises(InputError, match="no vector for '3'"):
         items.read_embeddings(config, [*ids, "3"])
@@ -127,4 +126,4 @@ def test_names_and_embeddings_meet_their_items_by_id_not_by_position(write):
 
 def test_rewards_without_a_feedback_column_are_refused(write):
     with pytest.raises(InputError, match="--feedback_col"):
-        parse(write(CLEAN.replace("feedback", "type")), rewards="0:1,1:5")
+        parse(write(CLEAN.replace("feedback", "x").replace("click", "0").replace("skip", "1")), rewards="0:1,1:5")

@@ -5,14 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
-from lird_tf.config import Config
-from lird_tf.data.table import Table
+from lird_tf.config import EXAMPLE_LOG, Config
+from lird_tf.data import example, feedback, files, items, owners, shown, times, where
+from lird_tf.data.owners import Ids
+from lird_tf.data.roles import Roles, find_roles
+from lird_tf.data.table import Table, distinct, frame_table, matches, read_table
 from lird_tf.errors import InputError, listing
 from lird_tf.randomness import generator
 from lird_tf.rewards import Rewards
-
-ANONYMOUS = ("", "na", "n/a", "nan", "null", "none")
 
 
 class Events(NamedTuple):
@@ -30,128 +33,150 @@ class Events(NamedTuple):
 class Log:
     events: Events
     item_ids: list[str]  # By row, so the first is "".
+    names: list[str]  # By row. An item without a name goes by its id.
+    user_ids: list[str]  # By number. A visitor without an id is "session ID".
     has_sessions: bool
     summary: str
+    rewards: str  # The text of --rewards that gives these levels.
+    seconds: np.ndarray | None  # By event, since the epoch.
 
     @property
     def has_skips(self) -> bool:
         return bool((self.events.level == 0).any())
 
 
-def parse_log(table: Table, config: Config) -> Log:
-    roles = ("user", "item", "time", "feedback", "session", "list")
-    found = {role: table.find(role, getattr(config, f"{role}_col")) for role in roles}
-    columns = {role: column for role, column in found.items() if column is not None}
-    if "item" not in columns:
-        raise table.missing("item", "name it with --item_col")
-    if "user" not in columns and "session" not in columns:
-        raise table.missing("user", "name it with --user_col, or a column of visits with --session_col")
-    if config.time_format and "time" not in columns:
-        raise table.missing("time", "name it with --time_col, or drop --time_format")
-    if config.rewards != Config.rewards and "feedback" not in columns:
-        raise table.missing("feedback", "name it with --feedback_col, or drop --rewards")
+class _Rows(NamedTuple):
+    """The rows that are used."""
 
-    blank = pd.Series("", table.cells.index, dtype=str)
-    no_item = columns["item"] == ""
-    no_owner = ~no_item & (columns.get("user", blank) == "") & (columns.get("session", blank) == "")
-    used = {role: column[~(no_item | no_owner)] for role, column in columns.items()}
-    if used["item"].empty:
-        raise InputError(f"{table.source} has no row with an item and a user or session")
+    users: Ids
+    visits: Ids
+    level: np.ndarray
+    rewards: str
+    summary: str
 
-    count = len(used["item"])
-    item, item_ids = pd.factorize(used["item"], sort=True)
-    level = _levels(used["feedback"], config, table.source) if "feedback" in used else np.ones(count, np.int8)
-    time = _times(used["time"], config, table.source) if "time" in used else np.arange(count)
-    user, session, shown = _owners(used)
-    order = _order(user, session, shown, time, generator(config.seed, "ties"))
+
+def read_log(config: Config, frame: pd.DataFrame | None = None) -> Log:
+    """Reads the frame or, without one, `config.log`."""
+    if frame is not None:
+        return _parse(frame_table(frame), config)
+    if config.log == EXAMPLE_LOG:
+        return _parse(frame_table(example.groceries(), EXAMPLE_LOG), config, f"{example.CREDIT}\n")
+    return _parse(read_table(config.log, config), config)
+
+
+def _parse(table: Table, config: Config, credit: str = "") -> Log:
+    roles = find_roles(table, config)
+    columns = roles.columns
+    for column in roles.unused:
+        table.release(column)
+    users, visits, level, rewards, summary = _select(table, roles, config)
+    seconds, time = None, np.arange(len(table), dtype=np.int32)
+    if roles.times:
+        seconds, time = times.read_times(table, roles.times, config.time_format)
+    lists = owners.read_owner(table, columns["list"]) if "list" in columns else None
+    row: np.ndarray | slice = slice(None)
+    if "shown" in columns:
+        row, item, taken, values, added = shown.unfold(table, columns["item"], columns["shown"])
+        level = np.where(taken, level[row], np.int8(0))
+        summary += f" Shown lists make {len(item):,} events; {added:,} taken items were not in their list and end it."
+        if (wrong := matches(values, r"^\d[.,]\d+[eE]\+\d\d$")[item]).any():
+            text = "a spreadsheet has rounded an id in {} or in the item beside it; export the ids again as text"
+            raise table.mistake(np.bincount(row[wrong], minlength=len(table)) > 0, columns["shown"], text)
+    else:
+        item, values = distinct(table.columns[columns["item"]])
+        table.check_ids(columns["item"], item, values)
+    item, item_ids = _catalogue(item, values, table.source)
+    names = items.read_names(config, item_ids, items.logged_names(table, roles, config))
+    for column in range(len(table.columns)):
+        table.release(column)
+
+    owner = owners.number(users, visits, lists)
+    if isinstance(row, np.ndarray):
+        owner = owners.Owners(owner.user[row], owner.session[row], row, owner.user_ids)
+    time = times.ranks(time[row])
+    order = owners.in_order(owner, time, generator(config.seed, "ties"))
+    session = _renumber(owner.session[order])
     events = Events(
-        user=_renumber(user[order]),
-        session=_renumber(session[order]),
-        shown=_renumber((shown if "list" in used else session)[order]),
-        item=(item[order] + 1).astype(np.int32),
+        user=owner.user[order],
+        session=session,
+        shown=session if owner.shown is None else _renumber(owner.shown[order]),
+        item=item[order],
         level=level[order],
-        time=np.searchsorted(np.sort(time), time[order]) / count,
+        time=time[order] / len(order),
     )
-    left_out = {"without an item": no_item.sum(), "without a user or session": no_owner.sum()}
-    unused = [name for name in table.cells.columns if name not in {column.name for column in columns.values()}]
     summary = (
-        f"Read {len(blank):,} rows and used {count:,}"
-        + "".join(f"; left out {rows:,} {why}" for why, rows in left_out.items() if rows)
-        + f". {events.user[-1] + 1:,} users, {events.session[-1] + 1:,} sessions, {len(item_ids):,} items, "
-        + f"{(level == 0).sum():,} skips. Columns: "
-        + ", ".join(f"{role}={column.name!r}" for role, column in columns.items())
-        + (f"; not used: {listing(unused)}." if unused else ".")
+        f"{credit}{summary} {len(owner.user_ids):,} users, {session[-1] + 1:,} sessions, {len(item_ids) - 1:,} items, "
+        f"{(level == 0).sum():,} skips. {roles.summary}"
+        + (f" Rewards: {rewards}." if "feedback" in columns else "")
+        + _doubts(users, item_ids)
     )
-    return Log(events, ["", *item_ids], "session" in used, summary)
+    seconds = None if seconds is None else seconds[row][order]
+    return Log(events, item_ids, names, owner.user_ids, "session" in columns, summary, rewards, seconds)
 
 
-def _owners(columns: dict[str, pd.Series]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Numbers the users, sessions and lists. A session's id counts within its user, a list's within its session."""
-    blank = pd.Series("", columns["item"].index, dtype=str)
-    users, sessions, lists = (columns.get(role, blank) for role in ("user", "session", "list"))
-    visit = pd.factorize(sessions)[0]
-    anonymous = users.str.lower().isin(ANONYMOUS) & (sessions != "")
-    user = pd.factorize(np.where(anonymous, -1 - visit, pd.factorize(users)[0]))[0]
-    session = pd.factorize(user * len(user) + visit)[0]
-    alone = -1 - np.arange(len(user))
-    shown = pd.factorize(np.where(lists == "", alone, session * len(user) + pd.factorize(lists)[0]))[0]
-    return user, session, shown
+def _select(table: Table, roles: Roles, config: Config) -> _Rows:
+    """Drops the rows that are no events from the table, and says why."""
+    columns, read, left_out = roles.columns, len(table), []
+
+    def drop(rows: np.ndarray, why: str, always_told: bool = False) -> None:
+        if (count := table.drop(rows)) or always_told:
+            left_out.append(f"; left out {count:,} {why}")
+        if not len(table):
+            raise InputError(f"{table.source} has no row to use: read {read:,}{''.join(left_out)}")
+
+    item, owner = columns["item"], columns.get("user", columns.get("session", 0))
+    drop(table.equals(item, table.names[item]) & table.equals(owner, table.names[owner]), "that repeat the header")
+    for condition in where.parse(config.where):
+        drop(~where.passes(table, condition), f"by --where {str(condition)!r}", always_told=True)
+    nothing_shown = ~matches(table.columns[columns["shown"]], r"[^|\s\p{Z}]") if "shown" in columns else True
+    drop(table.equals(item, "") & nothing_shown, "without an item")
+
+    # The arrays are cut to the remaining rows together, so each row is counted for its first fault.
+    users = owners.read_owner(table, columns.get("user"), config.anonymous)
+    visits = owners.read_owner(table, columns.get("session"))
+    sign = feedback.read_quantities(table, columns["quantity"]) if "quantity" in columns else np.ones(len(table), "i1")
+    keep = (users.codes >= 0) | (visits.codes >= 0)
+    drop(~keep, "without a user or session")
+    drop(sign[keep] < 0, "with a negative quantity")
+    keep &= sign >= 0
+    level, rewards = feedback.read_levels(table, columns.get("feedback"), config)
+    # Exports give a view the quantity 0, and it is a view all the same.
+    unbought = (sign[keep] == 0) & (level == len(Rewards.parse(rewards).values) - 1 if "feedback" in columns else True)
+    drop(unbought, "with a quantity of 0")
+    keep[keep] = ~unbought
+    users, visits = Ids(users.codes[keep], users.values), Ids(visits.codes[keep], visits.values)
+    summary = f"Read {read:,} rows and used {len(table):,}{''.join(left_out)}."
+    if "user" in columns and (anonymous := (users.codes < 0).sum()):
+        summary += f" Took {anonymous:,} rows as anonymous, with each session as one visitor."
+    return _Rows(users, visits, level[~unbought], rewards, summary)
 
 
-def _order(
-    user: np.ndarray, session: np.ndarray, shown: np.ndarray, time: np.ndarray, rng: np.random.Generator
-) -> np.ndarray:
-    """Order among equal times is an artefact of the export, so it is shuffled. A list keeps the file's order."""
-
-    def rank(group: np.ndarray) -> np.ndarray:
-        start = pd.Series(time).groupby(group).min().to_numpy()
-        shuffled = rng.permutation(len(start))
-        ranks = np.empty(len(start), np.int64)
-        ranks[shuffled[np.argsort(start[shuffled], kind="stable")]] = np.arange(len(start))
-        return ranks[group]
-
-    return np.lexsort((rank(shown), rank(session), user))
+def _catalogue(codes: np.ndarray, values: pa.Array, source: str) -> tuple[np.ndarray, list[str]]:
+    """Gives the items rows in the order of their ids."""
+    present = np.flatnonzero(np.bincount(codes))
+    if len(present) > files.MOST_ITEMS:
+        raise InputError(
+            f"{source} has {len(present):,} items and the limit is {files.MOST_ITEMS:,}; "
+            "check --item_col, or keep fewer by --where"
+        )
+    order = present[pc.sort_indices(values.take(present)).to_numpy()]
+    rows = np.zeros(len(values), np.int32)
+    rows[order] = np.arange(1, len(order) + 1)
+    return rows[codes], ["", *values.take(order).to_pylist()]
 
 
 def _renumber(ids: np.ndarray) -> np.ndarray:
     return np.cumsum(np.diff(ids, prepend=ids[0]) != 0, dtype=np.int32)
 
 
-def _levels(column: pd.Series, config: Config, source: str) -> np.ndarray:
-    rewards = Rewards.parse(config.rewards)
-    codes, values = pd.factorize(column, sort=True)
-    levels = [rewards.level(value) for value in values]
-    if None in levels:
-        unknown = values[levels.index(None)]
-        raise InputError(
-            f"{source}, row {(column == unknown).idxmax()}: --rewards gives no reward to {unknown!r}. The column "
-            f"{column.name!r} holds {listing(values)}; "
-            "give each one, as in --rewards=view:1,buy:5 or, for ratings, 4+:1,5+:5"
-        )
-    return np.array(levels, np.int8)[codes]
-
-
-def _times(column: pd.Series, config: Config, source: str) -> np.ndarray:
-    """Returns numbers that sort as the times do. Their unit does not matter."""
-    codes, values = pd.factorize(column)
-    layout = config.time_format or "ISO8601"
-    if not config.time_format and np.isfinite(pd.to_numeric(values[:1], errors="coerce")[0]):
-        times = pd.to_numeric(values, errors="coerce").to_numpy()
-        bad = ~np.isfinite(times)
-    else:
-        if config.time_format and "%y" not in layout.lower():  # A leap year, so that 29 February is a date.
-            values, layout = "2000 " + values, "%Y " + layout
-        try:
-            dates = pd.to_datetime(values, format=layout, errors="coerce", utc=True)
-        except ValueError:
-            raise InputError(
-                f"--time_format={config.time_format!r} is not a strptime format such as %d/%m/%Y"
-            ) from None
-        times, bad = dates.asi8, dates.isna()
-    if bad.any():
-        at = bad[codes].argmax()
-        raise InputError(
-            f"{source}, row {column.index[at]}: cannot read the time {column.iloc[at]!r}; "
-            "correct it, or give the format, as in --time_format='%d/%m/%Y %H:%M'"
-        )
-    return times[codes]
+def _doubts(users: Ids, item_ids: list[str]) -> str:
+    """What is read as it stands but is more likely a fault of the export."""
+    text, rows = "", np.bincount(users.codes + 1)[1:]
+    if len(rows) > 100 and rows.max() > rows.sum() / 5:
+        busiest = listing([users.values[rows.argmax()].as_py()])
+        text += f" The user {busiest} has {rows.max():,} rows; if it stands for nobody, add it to --anonymous."
+    for kind, ids in (("users", users.values), ("items", pa.array(item_ids))):
+        short = pc.utf8_slice_codeunits(ids.filter(pc.ends_with(ids, ".0")), 0, -2)
+        if twins := short.filter(pc.is_in(short, ids))[:1].to_pylist():
+            text += f" {listing([twins[0], twins[0] + '.0'])} count as two {kind}; if they are one, spell them alike."
+    return text
