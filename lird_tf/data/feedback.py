@@ -35,8 +35,9 @@ def read_levels(table: Table, column: int | None, config: Config) -> tuple[np.nd
 def read_quantities(table: Table, column: int) -> np.ndarray:
     """Returns the sign of each row's quantity. A blank counts as 1."""
     codes, values = distinct(table.columns[column])
-    amounts = np.where(matches(values, r"(?i)^(|na|nan|n/a|null|none|[1-9]\d*([,. ]\d{3})+)$"), 1, numbers(values))
-    amounts[matches(values, r"^([-−][\d,. ]+|\([\d,. ]+\))$")] = -1
+    grouped = r"[\d,.'\p{Z}]*"  # Only the sign counts, so it does not matter what 1,200 means.
+    amounts = np.where(matches(values, rf"(?i)^(|na|nan|n/a|null|none|[1-9]{grouped})$"), 1, numbers(values))
+    amounts[matches(values, rf"^([-−]\d{grouped}|\d{grouped}-|\(\d{grouped}\))$")] = -1
     if (wrong := np.isnan(amounts)).any():
         raise table.mistake(
             wrong[codes], column, "the quantity {} is no number; correct it, or set --quantity_col=none"

@@ -21,7 +21,7 @@ from lird_tf.errors import InputError
 MOST_ROWS = 200_000_000
 MOST_ITEMS = 5_000_000
 BLOCK = 1 << 23
-BYTES_A_ROW = 60  # What reading needs beside the text of the cells.
+BYTES_A_ROW = 90  # What reading needs beside the text of the cells.
 
 
 def matching(source: str) -> list[Path]:
@@ -87,7 +87,7 @@ def text_blocks(path: Path, encoding: str, budget: Budget) -> Iterator[bytes]:
                 row = lines + block[: getattr(error, "start", 0)].count(b"\n") + 1
                 raise InputError(f"{path}, row {row}: this {cure}") from None
             if "\0" in text:
-                raise InputError(f"{path} {cure}")
+                raise InputError(f"{path} holds NUL characters, so it is damaged or {cure}")
             if not block:
                 return
             rows, step = block.count(b"\n"), raw.tell() - done

@@ -37,6 +37,11 @@ def find_roles(table: Table, config: Config) -> Roles:
     # A column of impressions may as well count them.
     if found["shown"] and not flags["shown"] and not matches(table.columns[found["shown"][0]], r"\|").any():
         found["shown"] = []
+    # Where only purchases have an order id, it does not part visits.
+    if found["user"] and found["session"] and not flags["session"]:
+        (at,) = found["session"]
+        if "session" not in table.names[at].lower() and table.equals(at, "").sum() > len(table) / 10:
+            found["session"] = []
     if found["shown"] and found["list"]:
         raise InputError(f"{table.source} gives lists in two ways; set --list_col=none or --shown_col=none")
     _check(table, config, found)

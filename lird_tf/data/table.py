@@ -154,7 +154,7 @@ def _join(source: str, sheets: dict[str, formats.Sheet]) -> Table:
         offset += int(sheet.rows.max(initial=0)) + 1
     table = Table(source, list(names.values()), [], np.concatenate(rows), offsets)
     for at, key in enumerate(names):
-        chunks = []
+        chunks: list[pa.Array] = []
         for file, (part, filled) in parts.items():
             if key not in part and filled.any():
                 table.gaps[at] = file

@@ -68,6 +68,8 @@ def _column(table: Table, column: int, layout: str) -> Times:
         if key.min() >= 1970_01_01 * scale and key.max() < 2100_01_01 * scale:
             with contextlib.suppress(InputError):
                 return _dates(table, column, cells, digits)
+    if key.dtype == float and key.min() > 36526 and key.max() < 55000:  # A spreadsheet's days, from 2000 to 2050.
+        return Times(np.round((key - 25569) * 86400, 3), key)
     low, high = (1000.0 ** np.searchsorted([1e11, 1e14, 1e17], end) for end in (key.min(), key.max()))
     if low != high:  # Exports in different units, if each then gives a likely date.
         seconds = key / 1000.0 ** np.searchsorted([1e11, 1e14, 1e17], key)
