@@ -48,6 +48,7 @@ def timed(*times):
         ("Product\nExported today, by Ann\n\n" + CLEAN, {}),
         ("Item,all,,\n" + CLEAN, {}),
         (CLEAN.replace("\n", "\r"), {}),
+        (CLEAN.replace(",007", ', "007"'), {}),
         (CLEAN.replace("\n", "\n  \n"), {}),
         (CLEAN.replace("\n", ",\n").replace("feedback,", "feedback"), {}),
         (CLEAN.replace("\n2,", "\nuser,item,time,feedback\n2,"), {}),
@@ -70,6 +71,11 @@ def timed(*times):
 def test_every_form_of_a_file_gives_the_same_log(read, monkeypatch, data, settings):
     monkeypatch.setattr(files, "BLOCK", 50)
     assert_same(read(data, **settings), read(CLEAN))
+
+
+def test_a_row_is_not_taken_for_a_header_nor_prose_for_a_row(read):
+    assert spelled(read("u,a,book,view\nu,b,movie,click\n", columns="user,item,kind,event")) == ["a", "b"]
+    assert spelled(read('user,item,review\nu,a,"Good\nsoft, warm, cheap\nthanks"\nu,b,\n')) == ["a", "b"]
 
 
 def test_a_glob_joins_columns_by_name_and_files_by_number(read, tmp_path):
@@ -238,6 +244,7 @@ def test_ids_come_from_lines_or_from_a_table(tmp_path, text):
         ("user,item,rating\nu,a,4\nu,b,9\n", {}, "holds '4', '9'"),
         ("user,item,what\nu,a,view\nu,b,buy\n", {}, "--feedback_col='what'"),
         ('user,item\n\n \nu,"a\nu,b\nu,c\n', {}, "row 4: a quote is not closed"),
+        ('user,item,note\nu,a,"x\nu,b,y"\nu,c,z\n', {}, "row 2: a quote is not closed"),
         ('{"user": 1, "item": 2}\n{"user": 1,\n', {}, "row 2: bad JSON"),
         ("user,item,n\nu,a,x\n", {"where": "n > 0"}, "row 2: 'x' is not a number"),
         ("user,item\nu,a\n", {"where": "item == b"}, "no row to use: read 1; left out 1 by --where"),

@@ -1,5 +1,6 @@
 """Each format becomes columns of text, so that ids keep their spelling."""
 
+import contextlib
 import csv
 import itertools
 import json
@@ -17,7 +18,7 @@ from pyarrow import parquet
 
 from lird_tf.config import Config
 from lird_tf.data.files import Budget, text_blocks
-from lird_tf.data.names import ROLES, plain, usual
+from lird_tf.data.names import plain, usual
 from lird_tf.errors import InputError, first_line, listing
 
 SEPARATORS = ",;\t|"
@@ -40,7 +41,7 @@ def read_file(path: Path, config: Config, budget: Budget, bare_ids: bool) -> She
         raise InputError(f"cannot read {path}: it is empty")
     if re.match(rb'\s*\[\s*\{\s*"', first):
         raise InputError(f"{path} is one JSON array; write it as JSON Lines, one object a line")
-    if re.match(rb'\s*\{\s*"', first):
+    if re.match(rb'\s*([#/`].*\s*)?\{\s*"', first):
         return _read_json(path, itertools.chain([first], blocks))
     data = bytearray(first)
     for block in blocks:
@@ -95,7 +96,8 @@ def _spelled(cells: pa.Array) -> pa.Array:
 
 def _from_python(cells: Any) -> pa.ChunkedArray:
     if getattr(cells, "dtype", object) != np.dtype(object) or pd.api.types.infer_dtype(cells) == "string":
-        return _as_text(pa.array(cells, from_pandas=True))
+        with contextlib.suppress(pa.ArrowException):
+            return _as_text(pa.array(cells, from_pandas=True))
     return _as_text(pa.array([_cell(value) for value in cells], pa.string()))
 
 
@@ -111,25 +113,31 @@ def _cell(value: object) -> str:
 
 
 def _read_json(path: Path, blocks: Iterable[bytes]) -> Sheet:
-    decode = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None).decode
     columns: dict[str, list[pa.Array]] = {}
     done = 0
     for lines in _lines(blocks):
-        records = []
-        for row, line in enumerate(lines, done + 1):
-            try:
-                records.append(decode(line.strip() or "{}"))
-                if not isinstance(records[-1], dict):
-                    raise ValueError("not an object")
-            except (ValueError, RecursionError) as error:
-                why = getattr(error, "msg", first_line(error))
-                raise InputError(f"{path}, row {row}: bad JSON ({why}); write one whole object a line") from None
+        records = _records(path, lines, done + 1)
         for name in dict.fromkeys(itertools.chain(columns, itertools.chain.from_iterable(records))):
             if name not in columns:
                 columns[name] = [pa.repeat("", done)]
             columns[name] += _from_python([record.get(name, "") for record in records]).chunks
         done += len(lines)
     return Sheet(list(columns), [pa.chunked_array(chunks) for chunks in columns.values()], _count(1, done))
+
+
+def _records(path: Path, lines: list[str], first: int) -> list[dict[str, Any]]:
+    """Numbers stay text. All lines are decoded in one call, and one by one only to find a bad one."""
+    decode = json.JSONDecoder(parse_int=str, parse_float=str, parse_constant=lambda _: None).decode
+    why = "not an object"
+    try:
+        records = decode("[" + ",".join([line.strip() or "{}" for line in lines]) + "]")
+        if len(records) == len(lines) and set(map(type, records)) <= {dict}:
+            return records
+    except (ValueError, RecursionError) as error:
+        why = getattr(error, "msg", first_line(error))
+    if len(lines) > 1:
+        return [_records(path, [line], row)[0] for row, line in enumerate(lines, first)]
+    raise InputError(f"{path}, row {first}: bad JSON ({why}); write one whole object a line")
 
 
 def _lines(blocks: Iterable[bytes]) -> Iterator[list[str]]:
@@ -164,6 +172,8 @@ def _read_csv(path: Path, data: bytearray, config: Config, bare_ids: bool) -> Sh
     if not any(below[len(names) :]) and not any(names[len(below) :]):
         names = (names + [""] * len(below))[: len(below)]
     body = pa.py_buffer(data).slice(sum(len(line.encode()) for line in lines[:start]))
+    if any(re.match(rf'[^"]*[{mark}] +"', line) for line in lines[top:]):  # Arrow sees no quote after a space.
+        body = pa.py_buffer(re.sub(rf'[{mark}] +"'.encode(), f'{mark}"'.encode(), memoryview(body)))
     return _parse_rows(path, body, mark, names, start + 1)
 
 
@@ -174,15 +184,21 @@ def _split(line: str, mark: str) -> list[str]:
 def _top_row(heads: dict[str, list[list[str]]], config: Config) -> tuple[str, int, bool]:
     """The separator, the first row of the table, and whether that row is known for a header."""
     item = {*usual("item"), plain(config.item_col)} - {""}
-    known = {name for role in ROLES for name in usual(role)} | set(map(plain, config.columns.split(","))) | item
+    given = config.columns.split(",")
     rows = [(mark, at, head[at]) for at in range(len(heads[","])) for mark, head in heads.items() if any(head[at])]
     for mark, at, cells in rows:
         names = set(map(plain, cells)) - {""}
         # A note above the header may name the item column too, but it is not as wide as the table.
         is_wide = sum(map(bool, cells)) * 2 > max(sum(map(bool, row)) for row in heads[mark][at : at + 10])
-        if names & item and len(names & known if config.columns else names) > 1 and is_wide:
+        if config.columns:  # Such a file may have a header after all, but its cells may also say movie or product.
+            is_named = any(
+                plain(cell) in item and plain(name) in item for cell, name in zip(cells, given, strict=False)
+            )
+            if is_named and (names - item) & {*usual("user"), *usual("session"), *map(plain, given)}:
+                return mark, at, True
+        elif names & item and len(names) > 1 and is_wide:
             return mark, at, True
-    if not rows or plain(rows[0][2][0]) in item:
+    if not rows or (len(rows[0][2]) == 1 and plain(rows[0][2][0]) in item and not config.columns):
         return ",", rows[0][1] if rows else 0, True
     mark = max(heads, key=lambda mark: np.median([len(row) for row in heads[mark] if row != [""]]))
     width = np.median([len(row) for row in heads[mark] if row != [""]])
@@ -219,7 +235,9 @@ def _parse_rows(path: Path, body: pa.Buffer, mark: str, names: list[str], first:
             f"{len(names)}: {listing([uneven[0].text])}; complete or remove it, and quote cells that hold {mark!r}"
         ) from None
     rows = np.delete(_count(first, len(columns[0]) + len(empty)), empty)
-    swallowed = rf"[\r\n]([^\r\n]*[{mark}]){{{min(len(names) - 1, 100)}}}[^\r\n]*[\r\n]"
+    # A cell may hold line breaks, but not a line that is shaped as a row. Prose has a space after its commas.
+    rest = rf"[^{mark}\r\n]*"
+    swallowed = rf"[\r\n]{rest}([{mark}]([^ {mark}\r\n]{rest})?){{{min(len(names) - 1, 999)}}}([\r\n]|$)"
     for cells in columns:
         has_break = any(b"\n" in chunk.buffers()[2].to_pybytes() for chunk in cells.chunks)
         if has_break and (at := pc.index(pc.match_substring_regex(cells, swallowed), True).as_py()) >= 0:

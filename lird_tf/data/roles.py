@@ -86,7 +86,7 @@ def _check(table: Table, config: Config, found: dict[str, list[int]]) -> None:
             "item", "name it with --item_col or, if the file has no header, name all columns, as in --columns=user,item"
         )
     if not found["user"] and not found["session"]:
-        raise table.missing("user", "name it with --user_col, or a column of visits with --session_col")
+        raise table.missing("user", "name it with --user_col, visits with --session_col, or all columns with --columns")
     if found["item"] in (found["user"], found["session"]):
         raise InputError(f"{table.source}: --item_col names the same column as --user_col or --session_col")
     if config.time_format and not found["time"]:
