@@ -37,6 +37,11 @@ def find_roles(table: Table, config: Config) -> Roles:
     # A column of impressions may as well count them.
     if found["shown"] and not flags["shown"] and not matches(table.columns[found["shown"][0]], r"\|").any():
         found["shown"] = []
+    # Where only purchases have an order id, it does not part visits.
+    if found["user"] and found["session"] and not flags["session"]:
+        (at,) = found["session"]
+        if "session" not in table.names[at].lower() and table.equals(at, "").sum() > len(table) / 10:
+            found["session"] = []
     if found["shown"] and found["list"]:
         raise InputError(f"{table.source} gives lists in two ways; set --list_col=none or --shown_col=none")
     _check(table, config, found)
@@ -81,7 +86,7 @@ def _check(table: Table, config: Config, found: dict[str, list[int]]) -> None:
             "item", "name it with --item_col or, if the file has no header, name all columns, as in --columns=user,item"
         )
     if not found["user"] and not found["session"]:
-        raise table.missing("user", "name it with --user_col, or a column of visits with --session_col")
+        raise table.missing("user", "name it with --user_col, visits with --session_col, or all columns with --columns")
     if found["item"] in (found["user"], found["session"]):
         raise InputError(f"{table.source}: --item_col names the same column as --user_col or --session_col")
     if config.time_format and not found["time"]:
