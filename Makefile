@@ -3,7 +3,7 @@ VENV ?= .venv
 FLAGS ?= flags/groceries.cfg
 LOGDIR ?= runs
 
-.PHONY: train test lint tensorboard
+.PHONY: train test lint tensorboard experiments bench
 
 train: $(VENV)/installed-example
 	$(VENV)/bin/python -m lird_tf.main --flagfile="$(FLAGS)" $(ARGS)
@@ -18,6 +18,12 @@ lint: $(VENV)/installed-lint
 
 tensorboard: $(VENV)/installed-example
 	$(VENV)/bin/tensorboard --logdir="$(LOGDIR)" $(ARGS)
+
+experiments: $(VENV)/installed-experiments
+	$(VENV)/bin/python -m experiments $(ARGS)
+
+bench: $(VENV)/installed-example
+	$(VENV)/bin/python -m experiments.bench $(ARGS)
 
 $(VENV)/bin/pip:
 	$(PYTHON) -m venv $(VENV)

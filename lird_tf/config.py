@@ -49,19 +49,19 @@ class Config:
     feedback_col: str = setting(LOG, "", "The column of feedback, if it is not feedback. Without one, rows are clicks.")
     session_col: str = setting(LOG, "", "The column of visits or baskets. Without one, a user is one session.")
     list_col: str = setting(LOG, "", "The column that joins rows shown together, if it is not list.")
-    quantity_col: str = setting(LOG, "", "The column of quantities, if it is not quantity. 0 or less is no purchase.")
+    quantity_col: str = setting(LOG, "", "The column of quantities, if it is not quantity. Returns are left out.")
     shown_col: str = setting(LOG, "", "The column that holds the shown list, a|b|c, beside the item that was taken.")
     name_col: str = setting(LOG, "", "The column of item names, in --items or else in the log.")
     columns: str = setting(LOG, "", "The names of the columns of a file without a header, as in user,item,time.")
     encoding: str = setting(LOG, "utf-8", "The encoding of text files.")
     where: str = setting(LOG, "", "Keeps the rows that pass, as in: Item != NONE and Price > 0. It may be repeated.")
-    anonymous: str = setting(LOG, "", "More user ids that stand for nobody, as in guest,0. A blank always does.")
+    anonymous: str = setting(LOG, "", "More user ids that stand for nobody, as in 0,-1. Blank, null and guest do.")
     time_format: str = setting(LOG, "", "The format of times that are neither numbers nor ISO 8601, as in %m-%d.")
     rewards: str = setting(
         LOG,
         "",
         "The reward of each label or code, as in skip:0,click:1,order:5; 0 is a skip. "
-        "Ratings take thresholds: 4+:1,5+:5. Usual words and ratings need no flag.",
+        "Ratings take thresholds: 4+:1,5+:5. Without it, usual words and ratings have defaults.",
     )
 
     split: str = setting(

@@ -23,6 +23,7 @@ LIRD turns an event log into a recommender of whole lists.
   lird --mode=sweep --log=events.csv --run_dir=runs/sweep --vary=seed=0,1,2
 
 A log needs the column item, and user or session; time, feedback and list are optional.
+Usual names, such as user_id and timestamp, need no flag; --ROLE_col=none ignores a column.
 --flagfile=FILE reads one flag a line; groceries, paper and reference name the bundled files.
 Later flags win. --noNAME turns a switch off."""
 

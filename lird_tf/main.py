@@ -1,6 +1,7 @@
 """The command line: flags in, one call out."""
 
 import importlib
+import io
 import logging
 import os
 import signal
@@ -41,6 +42,8 @@ def _run(command: flags.Command) -> None:
     if not command.config.run_dir:
         raise InputError("give --run_dir, the folder of the run; see --help")
     quiet_tensorflow()
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     logging.getLogger().setLevel(logging.WARNING)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     getattr(importlib.import_module(f"lird_tf.{_MODES[command.mode]}"), f"{command.mode}_command")(command)

@@ -47,9 +47,10 @@ def contenders(weights: Tensor, embeddings: Tensor, barred: Tensor) -> Tensor:
         barred = tf.pad(barred, [[0, 0], [1, 0]])
         by_slot = tf.repeat(barred, list_len, 0)
         places = tf.dynamic_partition(row_numbers(by_slot) * CHUNK + by_slot % CHUNK, by_slot // CHUNK, len(starts))
-        peaks = []
+        peaks: list[Tensor] = []
         for start, gone in zip(starts, places, strict=True):
-            scores = tf.matmul(flat, embeddings[start : start + CHUNK], transpose_b=True)
+            with tf.control_dependencies(peaks[-1:]):  # In turn, so that each chunk reuses the memory of the last.
+                scores = tf.matmul(flat, embeddings[start : start + CHUNK], transpose_b=True)
             if short := CHUNK - scores.shape[1]:
                 scores = tf.pad(scores, [[0, 0], [0, short]], constant_values=REMOVED)
             scores = _remove(tf.reshape(scores, [-1]), gone[:, None])

@@ -11,7 +11,7 @@ import numpy as np
 
 from lird_tf.agent.ddpg import Agent
 from lird_tf.agent.policy import Follower
-from lird_tf.agent.trainer import Trainer
+from lird_tf.agent.trainer import Learner, Trainer
 from lird_tf.data.dataset import TRAIN, VALIDATION, Dataset
 from lird_tf.errors import InputError
 from lird_tf.evaluation.arena import Arena
@@ -33,7 +33,7 @@ class Best(NamedTuple):
     judged: float
 
 
-def make_trainer(agent: Agent, fitted: Fitted, data: Dataset) -> Trainer:
+def make_trainer(agent: Learner, fitted: Fitted, data: Dataset) -> Trainer:
     config, starts = data.config, data.lists(TRAIN)
     simulator = Simulator(fitted.models[config.simulator], data.shown, starts, config, data.item_rows - 1)
     trainer = Trainer(agent, simulator, config, fitted.reward_unit)
