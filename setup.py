@@ -19,11 +19,11 @@ setup(
         "matplotlib>=3.9",
         "numpy>=2.2",
         "pandas>=3.0",
-        "psutil>=6",
         "pyarrow>=18",
         "scipy>=1.15",
         "tensorboard>=2.22",
         "tensorflow>=2.22,<3",
+        "threadpoolctl>=3.5",
         "tqdm>=4.66",
     ],
     extras_require={

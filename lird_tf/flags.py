@@ -51,6 +51,10 @@ class Command(NamedTuple):
     given: frozenset[str]
 
     @property
+    def run_dir(self) -> str:
+        return self.settings.get("run_dir", "")
+
+    @property
     def config(self) -> Config:
         return Config(**self.settings)
 
@@ -91,6 +95,8 @@ def parse(words: list[str]) -> Command:
         if values.mode not in modes:
             raise InputError(f"--{name} needs --mode={' or '.join(modes)}")
     settings = {name: value for name, value in given.items() if name not in options}
+    if values.mode == "train":
+        Config(**settings)  # A bad value is refused before anything is imported.
     return Command(values.mode, settings, Options(**options), frozenset(given))
 
 

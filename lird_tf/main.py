@@ -38,15 +38,19 @@ def _parse(argv: list[str]) -> flags.Command:
     return flags.parse(argv[1:])
 
 
-def _run(command: flags.Command) -> None:
-    if not command.config.run_dir:
+def dispatch(command: flags.Command) -> None:
+    if not command.run_dir:
         raise InputError("give --run_dir, the folder of the run; see --help")
+    getattr(importlib.import_module(f"lird_tf.{_MODES[command.mode]}"), f"{command.mode}_command")(command)
+
+
+def _run(command: flags.Command) -> None:
     quiet_tensorflow()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     logging.getLogger().setLevel(logging.WARNING)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    getattr(importlib.import_module(f"lird_tf.{_MODES[command.mode]}"), f"{command.mode}_command")(command)
+    dispatch(command)
 
 
 def main() -> None:

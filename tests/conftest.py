@@ -4,13 +4,14 @@ os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
 
 import grocery_world
+import pandas as pd
 import pytest
 from hypothesis import settings
 
-from lird_tf import Config, Recommender
+from lird_tf import Config, Recommender, flags, main
 from lird_tf.data.dataset import load_dataset
 from lird_tf.nets.graph import new_session
-from lird_tf.run.start import train
+from lird_tf.run.start import train_run
 
 settings.register_profile("seeded", derandomize=True, database=None, max_examples=40, deadline=None)
 settings.load_profile("seeded")
@@ -42,8 +43,40 @@ def shop_data(shop_config):
 
 @pytest.fixture(scope="session")
 def shop_run(shop_log, shop_config):
-    train(shop_config)
+    train_run(shop_config)
     return shop_log.with_name("run")
+
+
+@pytest.fixture(scope="session")
+def purchases(tmp_path_factory):
+    """A log of positives only, in baskets."""
+    log, path = grocery_world.make_log(users=60), tmp_path_factory.mktemp("purchases") / "log.csv"
+    log = log[log.feedback != "skip"].assign(session=log.list // 5).drop_duplicates(["user", "session", "item"])
+    log[["user", "session", "item", "time"]].to_csv(path, index=False)
+    return path
+
+
+@pytest.fixture(scope="session")
+def paper_run(purchases, tmp_path_factory):
+    """A short run of paper.cfg, whose items have awkward names."""
+    folder = tmp_path_factory.mktemp("paper")
+    names = pd.DataFrame({"item": grocery_world.ITEMS, "name": grocery_world.AWKWARD * 4})
+    names.to_csv(folder / "names.csv", index=False)
+    words = [f"--log={purchases}", f"--run_dir={folder / 'run'}", f"--items={folder / 'names.csv'}", "--episodes=6"]
+    train_run(flags.parse(["--flagfile=paper", *words, "--weights_len=3", "--batch_size=8"]).config)
+    return folder / "run"
+
+
+@pytest.fixture
+def lird(capsys):
+    """Runs a command line in this process, and returns what it printed."""
+
+    def run(*words):
+        capsys.readouterr()
+        main.dispatch(flags.parse(list(words)))
+        return capsys.readouterr()
+
+    return run
 
 
 @pytest.fixture(scope="session")

@@ -8,6 +8,7 @@ SESSION_LEN = 15
 MEALS = [("bread", "milk", "eggs"), ("pasta", "sauce", "cheese")]
 ITEMS = [f"{kind} {number}" for meal in MEALS for kind in meal for number in range(4)]
 ORDER_SHARE = 0.2
+AWKWARD = ["<script>alert(1)</script>", "a|b *c*", "tab\there", "line\nbreak", "=1+1", "\x1b[31m &amp; `é`"]
 
 
 def kind_of(item):

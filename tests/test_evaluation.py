@@ -1,12 +1,16 @@
 import numpy as np
 import pytest
 from scipy import sparse, stats
+from sklearn.metrics import average_precision_score, ndcg_score
 
+from lird_tf import Config
+from lird_tf.baselines.ranker import top_items
+from lird_tf.baselines.tuning import Result
 from lird_tf.customer import cooccurrence
 from lird_tf.data.log import Events
+from lird_tf.data.queries import Queries
 from lird_tf.evaluation import metrics, shipping
-from lird_tf.evaluation.baselines import top_items
-from lird_tf.evaluation.held_out import Result
+from lird_tf.evaluation.held_out import measure
 from lird_tf.evaluation.metrics import Estimate
 from lird_tf.run import report
 
@@ -16,9 +20,31 @@ WARM = shipping.Measured(np.full(100, 10.0), np.full(100, 10.0), USERS, -3.0, np
 BETTER = WARM._replace(judge=12 + NOISE, simulator=13 + NOISE, log_chance=-4.0, ndcg=0.299 + NOISE / 10)
 
 
-def test_ndcg_matches_hand_worked_cases():
+def test_list_metrics_match_hand_worked_cases():
     lists, relevant = np.array([[1, 2, 3], [1, 2, 3], [4, 0, 0]]), np.array([[2, 0, 0, 0], [1, 3, 7, 8], [5, 0, 0, 0]])
-    np.testing.assert_allclose(metrics.ndcg(lists, relevant), [0.6309, 1.5 / 2.1309, 0], atol=1e-4)
+    levels = np.array([[1, 0, 0, 0], [1, 2, 1, 1], [2, 0, 0, 0]])
+    got = measure(lists, Queries(None, None, relevant, levels), Config(sigma=0.5))
+    np.testing.assert_allclose(got["NDCG"], [0.6309, (1 + 5 / 2) / (5 + 0.6309 + 1 / 2), 0], atol=1e-4)
+    np.testing.assert_allclose(got["MAP"], [1 / 2, (1 + 2 / 3) / 3, 0])
+    np.testing.assert_allclose(got["return"], [0.5, 1 + 5 / 4, 0])
+
+
+def test_ndcg_and_map_match_scikit_learn():
+    gains, order = np.random.default_rng(0).choice([0, 0, 1, 5], (60, 6)), -np.arange(6)
+    for k in (3, 6):
+        expected = [ndcg_score([row], [order], k=k) for row in gains]
+        np.testing.assert_allclose(metrics.ndcg(gains[:, :k], gains), expected)
+    expected = [average_precision_score(row > 0, order) if row.any() else 0 for row in gains]
+    np.testing.assert_allclose(metrics.average_precision(gains, gains), expected)
+
+
+def test_diversity_and_coverage_match_hand_worked_cases():
+    embeddings, lists = (
+        np.array([[0, 0], [2, 0], [0, 1], [1, 0], [5, 5.0]]),
+        np.array([[1, 2, 3], [1, 3, 0], [2, 0, 0]]),
+    )
+    np.testing.assert_allclose(metrics.diversity(lists, embeddings), [2 / 3, 0, 0])
+    assert metrics.coverage(lists, 5) == 3 / 4
 
 
 def test_prediction_metrics_match_hand_worked_cases():
@@ -63,7 +89,8 @@ def test_the_report_says_when_the_warm_start_ships_and_when_a_baseline_wins(shop
 
 
 def test_top_items_are_in_order_and_allowed():
-    assert top_items(np.array([[9, 1, 5, 3, 4]] * 2), np.array([[2, 0], [2, 4]]), 3).tolist() == [[4, 3, 1], [3, 1, 0]]
+    rows, scores, barred = np.array([1, 2, 5, 7]), np.array([[1, 5, 3, 4]] * 2), np.array([[2, 0, 9], [2, 7, 6]])
+    assert top_items(rows, scores, barred, 3).tolist() == [[7, 5, 1], [5, 1, 0]]
 
 
 def test_ease_is_ridge_regression_of_each_item_on_the_others():
@@ -79,5 +106,5 @@ def test_every_table_finds_an_items_partner():
     user, item = np.arange(60) // 2, np.resize([1, 2, 3, 4, 5, 6], 60)
     tables = cooccurrence.fit_tables(Events(user, user, user, item, item * 0 + 1, user), True, 7)
     for name in ("user", "basket", "near"):
-        best = tables[f"{name}/rows"][np.arange(7), tables[f"{name}/weights"].argmax(1)]
-        assert best.tolist() == [0, 2, 1, 4, 3, 6, 5]
+        best = tables[f"{name}/rows"][np.arange(len(tables[f"{name}/rows"])), tables[f"{name}/weights"].argmax(1)]
+        assert best[tables[f"{name}/slots"]].tolist() == [0, 2, 1, 4, 3, 6, 5]

@@ -5,7 +5,8 @@ from scipy.special import expit
 from lird_tf.data.log import Events
 from lird_tf.nets import layers
 from lird_tf.nets.graph import tf, variables
-from lird_tf.nets.selection import allowed_items, select
+from lird_tf.nets.rows import allowed_items, count_in, lookup
+from lird_tf.nets.selection import CHUNK, contenders, select
 from lird_tf.nets.skipgram import fit_embeddings
 from lird_tf.nets.targets import blend
 
@@ -45,7 +46,7 @@ def test_lstm_matches_numpy(sess):
 def test_each_slot_takes_its_best_remaining_item(sess):
     rng = np.random.default_rng(2)
     scores, barred = rng.normal(size=(50, 4, 9)).astype(np.float32), rng.integers(9, size=(50, 3), dtype=np.int32)
-    picks = sess.run(select(tf.constant(scores), allowed_items(tf.constant(barred), 9)))
+    picks = sess.run(select(tf.unstack(scores, axis=1), allowed_items(tf.constant(barred), 9)))
     for slots, gone, got in zip(scores, barred, picks, strict=True):
         left = set(range(1, 9)) - set(gone)
         for slot, pick in zip(slots, got, strict=True):
@@ -54,8 +55,26 @@ def test_each_slot_takes_its_best_remaining_item(sess):
 
 
 def test_list_never_repeats_an_item_and_ends_when_none_is_left(sess):
-    scores = tf.constant([[[9.0, 1, 5, 3]] * 4])
+    scores = [tf.constant([[9.0, 1, 5, 3]])] * 4
     assert sess.run(select(scores, allowed_items(tf.constant([[1]]), 4))).tolist() == [[2, 3, 0, 0]]
+
+
+@pytest.mark.parametrize("alike", [False, True])
+def test_narrowing_a_large_catalogue_keeps_the_exact_list(sess, alike):
+    rng, count = np.random.default_rng(3), 2 * CHUNK + 77
+    embeddings = np.abs(rng.normal(size=(count, 4))).astype(np.float32)
+    weights = rng.normal(size=(30, 1 if alike else 3, 4)).astype(np.float32) * np.ones((3, 1), np.float32)
+    scores = weights @ embeddings.T
+    barred = np.argsort(-scores)[:, :, :20:2].reshape(30, -1).astype(np.int32)
+    rows = contenders(tf.constant(weights), tf.constant(embeddings), tf.constant(barred))
+    narrowed = lookup(rows, select([lookup(tf.constant(scores[:, slot]), rows) for slot in range(3)], rows > 0))
+    np.testing.assert_equal(*sess.run([narrowed, select(tf.unstack(scores, axis=1), allowed_items(barred, count))]))
+
+
+def test_counting_keeps_sessions_apart_and_ignores_padding(sess):
+    items, *groups = np.random.default_rng(4).choice([0, 1, 2, 3, 2_000_000], (3, 20, 6)).astype(np.int32)
+    for group, got in zip(groups, sess.run(count_in(tf.constant(items), list(map(tf.constant, groups)))), strict=True):
+        np.testing.assert_equal(got, (items[:, :, None] == group[:, None]).sum(2) * (items > 0))
 
 
 @pytest.mark.parametrize(("target", "source"), [({}, {}), ({"a": 0}, {"b": 0})])

@@ -1,4 +1,5 @@
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import grocery_world as world
 import pytest
@@ -55,10 +56,36 @@ def test_a_wrong_call_names_the_cause(shop_model, call, cause):
         call(shop_model)
 
 
-def test_a_copied_run_uses_its_own_files_and_keeps_ddpgs_last_policy(shop_run, tmp_path):
-    copy = shutil.copytree(shop_run, tmp_path / "runs [old]")
+def test_a_moved_run_needs_no_checkpoint_and_keeps_ddpgs_last_policy(shop_run, tmp_path):
+    copy = shutil.copytree(shop_run, tmp_path / "runs [old]", ignore=shutil.ignore_patterns("checkpoints", "stages"))
     (items,) = Recommender.load(copy, "ddpg_last").recommend([["bread 0"]])
     assert set(map(world.kind_of, items)) == set(world.MEALS[0])
-    next(copy.glob("checkpoints/ddpg.data*")).write_bytes(b"cut")
+    (copy / "policy.npz").write_bytes(b"cut")
     with pytest.raises(InputError, match="missing or damaged"):
-        Recommender.load(copy, "ddpg")
+        Recommender.load(copy)
+
+
+def test_only_available_items_are_shown_and_unknown_ones_are_counted(shop_model, paper_run):
+    for model in (shop_model, Recommender.load(paper_run)):
+        (found,) = model.rank([["caviar", "bread 0", "truffle"]], [["milk 1"]], ["milk 1", "eggs 2", "sauce 0", "gin"])
+        assert (sorted(found.items), len(found.scores), found.unknown) == (["eggs 2", "sauce 0"], 2, 2)
+        assert model.start_session().recommend(available=["eggs 2"]) == ["eggs 2"]
+        assert model.recommend([[]], available=[]) == [[]]
+
+
+def test_threads_get_the_lists_that_one_thread_gets(shop_model):
+    def visit(item):
+        session = shop_model.start_session([item])
+        session.observe(session.recommend(), ["skip", "click", "skip"])
+        return session.recommend(), shop_model.recommend([[item]])
+
+    with ThreadPoolExecutor(8) as threads:
+        assert list(threads.map(visit, world.ITEMS * 4)) == list(map(visit, world.ITEMS * 4))
+
+
+def test_the_pool_of_a_large_catalogue_gives_the_lists_of_the_whole(shop_model, shop_run, monkeypatch):
+    monkeypatch.setattr("lird_tf.customer.history.WHOLE", 0)
+    monkeypatch.setattr("lird_tf.customer.history.POPULAR", 24)
+    pooled, histories = Recommender.load(shop_run), [world.ITEMS[:end] for end in range(24)]
+    for limits in ({}, {"exclude": histories}, {"available": world.ITEMS[::5]}):
+        assert pooled.recommend(histories, **limits) == shop_model.recommend(histories, **limits)

@@ -8,7 +8,7 @@ from lird_tf.agent.replay import FLOOR, Replay, Transition
 
 def numbered(numbers):
     numbers = np.array(numbers)
-    return Transition(numbers, numbers, numbers, numbers, numbers)
+    return Transition(*[numbers] * 6)
 
 
 @pytest.mark.parametrize("alpha", [0, 0.6, 1])
@@ -33,6 +33,17 @@ def test_new_transitions_replace_the_oldest_and_come_first():
     assert len(replay) == 4
     assert counts[0] == 0
     assert counts[3:].min() > 900
+
+
+def test_borrowed_replay_comes_back_as_it_was():
+    replay = Replay(4, alpha=1, beta=1)
+    replay.add(numbered([0, 1, 2, 3]))
+    replay.prioritise(np.arange(4), np.arange(4.0))
+    before = replay.sample(50, np.random.default_rng(0))
+    with replay.borrowed(3):
+        replay.add(numbered([7, 8]))
+        replay.prioritise(np.array([3]), np.array([99.0]))
+    np.testing.assert_equal(replay.sample(50, np.random.default_rng(0)), before)
 
 
 def test_noise_is_gaussian_around_zero_and_fades_by_theta():

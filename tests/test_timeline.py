@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from lird_tf import records
+from lird_tf import Config, records
 from lird_tf.agent.spaces import last_items
 from lird_tf.data.dataset import TEST, TRAIN, VALIDATION, load_dataset, logged_repeats
 from lird_tf.data.log import Events
@@ -37,7 +37,7 @@ def test_a_long_list_loses_no_click_and_a_short_one_is_masked():
 def test_a_positive_is_appended_and_the_oldest_drops_out(sess):
     state = begin(np.array([[3, 2, 1], [0, 0, 0], [0, 0, 0]], np.int32), "always")
     state = advance(state, np.array([[7, 8, 9]] * 3), np.array([[1, 0, 2], [0, 1, 0], [0, 0, 0]]), "always")
-    recent = sess.run(last_items(records.apply(tf.constant, state), 4))
+    recent = sess.run(last_items(tf.constant(state.history), 4))
     assert recent.tolist() == [[2, 3, 7, 9], [8, 0, 0, 0], [0, 0, 0, 0]]
 
 
@@ -93,7 +93,17 @@ def test_time_split_trains_on_the_first_seven_tenths_of_sessions(shop_config):
 def test_a_query_knows_the_past_and_asks_for_the_future(shop_data):
     log, queries = shop_data.log.events, draw_queries(shop_data, TEST, 50, np.random.default_rng(0))
     assert len(queries.at) > 40
-    for at, user, relevant, history in zip(*queries, query_states(shop_data, queries).history, strict=True):
+    for at, user, relevant, levels, history in zip(*queries, query_states(shop_data, queries).history, strict=True):
         own = np.flatnonzero((log.user == user) & (log.level > 0))
         assert history[history > 0].tolist() == log.item[own[own < at]][::-1].tolist()
         assert set(relevant) - {0} == set(log.item[own[own >= at][:3]])
+        assert levels.max() == log.level[own[own >= at][:3]].max()
+
+
+def test_a_large_log_gets_sampled_skips_for_some_whole_users_of_each_part(purchases, monkeypatch):
+    monkeypatch.setattr("lird_tf.data.dataset.MOST_SIMULATED", 30)
+    data = load_dataset(Config(log=str(purchases)))
+    log, shown = data.log.events, data.shown.events
+    assert len(set(shown.user)) < 10
+    assert set(data.part[shown.session]) == {TRAIN, VALIDATION, TEST}
+    np.testing.assert_equal(shown.item[shown.level > 0], log.item[np.isin(log.user, shown.user)])

@@ -7,12 +7,11 @@ import pytest
 
 from lird_tf import Config
 from lird_tf.agent.ddpg import Agent
-from lird_tf.agent.policy import Policy
 from lird_tf.agent.replay import Transition
+from lird_tf.agent.trainer import Trainer
 from lird_tf.data.state import advance, begin
 from lird_tf.nets.graph import Function, floats, ints, tf
 from lird_tf.run.folder import RunFolder
-from lird_tf.run.loop import Trainer
 
 B = 16
 PLAIN = Config(
@@ -23,7 +22,7 @@ EMBEDDINGS = np.pad(np.random.default_rng(0).normal(size=(24, 5)), ((1, 0), (0, 
 
 
 def make_agent(sess, config, parts=None):
-    agent = Agent(sess, Policy(sess, parts or {"items": {"embeddings": EMBEDDINGS}}, config), config)
+    agent = Agent(sess, parts or {"items": {"embeddings": EMBEDDINGS}}, replace(config, batch_size=B))
     sess.run(tf.global_variables_initializer())
     return agent
 
@@ -34,7 +33,7 @@ def transitions(agent, rng):
     view = agent.look(state, belief)
     choice, levels = agent.explore(view, rng.normal(size=(B, agent.actor.a_dim))), rng.integers(3, size=(B, 3))
     later = agent.look(advance(state, choice.items, levels, "session"), belief)
-    return Transition(view, choice.picks, rng.random(B), later, rng.integers(2, size=B).astype(float))
+    return Transition(view, choice.picks, rng.random(B), later, rng.integers(2, size=B).astype(float), levels)
 
 
 def by_hand(sess, agent, embeddings):

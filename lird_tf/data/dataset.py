@@ -98,7 +98,7 @@ def _split(events: Events, config: Config) -> np.ndarray:
     active = np.unique(owner[events.level > 0])
     if len(active) < FEWEST_GROUPS:
         raise InputError(
-            f"{config.log or 'the log'} has too little to learn from: {len(active)} {'sessions' if by_time else 'users'} "
+            f"the log has too little to learn from: {len(active)} {'sessions' if by_time else 'users'} "
             f"with a click or an order, and at least {FEWEST_GROUPS} are needed"
         )
     part = np.zeros(owner[-1] + 1, np.int8)

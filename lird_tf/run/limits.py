@@ -1,8 +1,7 @@
 """Refuses at once a run that would not fit in memory. The sizes are the least that was measured."""
 
-import psutil
-
 from lird_tf.data.dataset import Dataset
+from lird_tf.data.files import memory
 from lird_tf.data.state import HISTORY
 from lird_tf.errors import InputError
 
@@ -21,9 +20,8 @@ def check_memory(data: Dataset) -> None:
         "keep fewer items, or lower --item_dim": (PER_ITEM + 24 * config.item_dim) * data.item_rows,
         "lower --replay_size": 2 * view * transitions,
     }
-    needed, memory = BASE + sum(needs.values()), psutil.virtual_memory().total
-    if needed > memory:
+    if (needed := BASE + sum(needs.values())) > memory():
         raise InputError(
-            f"this run needs at least {needed / 1e9:.0f} GB, and the machine has {memory / 1e9:.0f}; "
+            f"this run needs at least {needed / 1e9:.0f} GB, and the machine has {memory() / 1e9:.0f}; "
             + max(needs, key=needs.__getitem__)
         )

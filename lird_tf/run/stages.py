@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from lird_tf.agent.warm_start import fit_warm_start
 from lird_tf.data.dataset import TRAIN, Dataset
@@ -13,6 +14,9 @@ from lird_tf.simulator.cosine import MOST_RECORDS, CosineModel
 from lird_tf.simulator.fitting import fit_models
 from lird_tf.simulator.learned import LearnedModel
 from lird_tf.simulator.simulator import ResponseModel
+
+# With more threads, rounding would follow the number of cores, and idle ones would spin against TensorFlow's.
+one_blas_thread = threadpool_limits.wrap(limits=1, user_api="blas")
 
 
 class Fitted(NamedTuple):

@@ -69,7 +69,7 @@ def train_command(command: Command) -> None:
 
 
 def test_command(command: Command) -> None:
-    folder, options = RunFolder(command.config.run_dir), command.options
+    folder, options = RunFolder(command.run_dir), command.options
     config = command.reading(folder.trained())
     if "log" in command.given:
         log, kept = read_log(config), kept_log.read(folder)
@@ -80,4 +80,4 @@ def test_command(command: Command) -> None:
             return
     if options.against:
         raise InputError("--against needs --log, with events that came after both runs' logs")
-    print(test_run(command.config.run_dir, options))
+    print(test_run(command.run_dir, options))

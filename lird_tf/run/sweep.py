@@ -120,7 +120,7 @@ def _job(command: flags.Command, point: dict[str, str], root: Path) -> Job:
 
 
 def sweep_command(command: flags.Command) -> None:
-    root, points = Path(command.config.run_dir).expanduser().resolve(), _points(command.options.vary)
+    root, points = Path(command.run_dir).expanduser().resolve(), _points(command.options.vary)
     if (root / "run.json").exists():
         raise InputError(f"{root} holds a single run; give the sweep a --run_dir of its own")
     results = run_all(run_job, [_job(command, point, root) for point in points], root, command.options)

@@ -20,12 +20,13 @@ from lird_tf.run.board import Board
 from lird_tf.run.checkpoints import Checkpoints
 from lird_tf.run.ddpg_stage import make_trainer
 from lird_tf.run.folder import RunFolder
-from lird_tf.run.stages import fit_stages
+from lird_tf.run.stages import fit_stages, one_blas_thread
 from lird_tf.run.tables import aligned, paired_rows, summarise
 
 TUNING_SESSIONS = 64
 
 
+@one_blas_thread
 def run(data: Dataset, folder: RunFolder, options: Options) -> None:
     config, metrics = data.config, folder.read_json("metrics.json")
     fitted = fit_stages(data, folder, config.reuse, testing=True)

@@ -13,9 +13,10 @@ from lird_tf.run.board import Board
 from lird_tf.run.checkpoints import Checkpoints
 from lird_tf.run.ddpg_stage import DdpgStage
 from lird_tf.run.folder import RunFolder
-from lird_tf.run.stages import fit_stages
+from lird_tf.run.stages import fit_stages, one_blas_thread
 
 
+@one_blas_thread
 def run(data: Dataset, folder: RunFolder) -> None:
     config = data.config
     episodes = config.rounds * config.parallel_sessions

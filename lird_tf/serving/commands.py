@@ -20,7 +20,7 @@ _FORMS = {".csv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "jsonl"
 
 
 def recommend_command(command: Command) -> None:
-    folder, options = RunFolder(command.config.run_dir), command.options
+    folder, options = RunFolder(command.run_dir), command.options
     config, target = command.reading(folder.trained()), _new(options.output)
     folder.check_policy(options.policy)
     if {"user", "history"} <= command.given:
@@ -60,7 +60,7 @@ def recommend_command(command: Command) -> None:
 
 
 def export_command(command: Command) -> None:
-    folder = RunFolder(command.config.run_dir)
+    folder = RunFolder(command.run_dir)
     command.reading(folder.trained())
     folder.check_policy(command.options.policy)
     versions = [int(path.name) for path in folder.path.glob("export/*") if path.name.isdecimal()]
