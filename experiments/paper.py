@@ -147,8 +147,8 @@ def dqn_time(options: Options) -> None:
     pages.write(
         "dqn_time", "Training time against DQN", {"Seconds for 1,000 updates": seconds},
         "Both train with paper.cfg's settings on MovieLens 100K, in the same loop, with the same critic, one at a "
-        "time. LIRD scores all 1,682 items with a dot product. DQN passes each item through the critic's hidden layers, "
-        "after one GRU pass for all; the last rows let it choose among fewer.",
+        "time. LIRD scores all 1,682 items with a dot product. DQN passes each item through the critic's hidden "
+        "layers, after one GRU pass for all; the last rows let it choose among fewer.",
         pages.measures("", {"Seconds for 1,000 updates": seconds}),
         "The paper's claim that LIRD trains faster than DQN, for the same number of updates: "
         + pages.leads({name: -values for name, values in seconds.items()}, "LIRD", ["DQN"]),

@@ -41,7 +41,7 @@ class SimulatorEnv(gymnasium.Env[Observation, np.ndarray]):
             [data.item_rows - 1] * self._config.list_len, start=[1] * self._config.list_len
         )
         self._widths = {"history": self._config.weights_len, "skips": SKIPS}
-        self.observation_space = Dict(
+        self.observation_space: Any = Dict(
             {key: MultiDiscrete([data.item_rows] * size) for key, size in self._widths.items()}
         )
 

@@ -74,7 +74,7 @@ def parse(words: list[str]) -> Command:
     values = flags.FlagValues()
     flags.DEFINE_enum("mode", "train", list(MODES), "What to do.", flag_values=values)
     for name, one in SETTINGS.items():
-        define = flags.DEFINE_multi_string if name in _JOINERS else _DEFINE[type(one.default)]
+        define: Any = flags.DEFINE_multi_string if name in _JOINERS else _DEFINE[type(one.default)]
         define(name, one.default, one.metadata["help"], flag_values=values)
     try:
         stray = values(["lird", *_expand(words, ())])[1:]
@@ -86,7 +86,7 @@ def parse(words: list[str]) -> Command:
         raise InputError(first_line(error)) from None
     if stray:
         raise InputError(f"{stray[0]!r} is not a flag; write flags as --name=value")
-    given = {name: values[name].value for name in SETTINGS if values[name].present}
+    given: dict[str, Any] = {name: values[name].value for name in SETTINGS if values[name].present}
     given |= {name: joiner.join(filter(None, given[name])) for name, joiner in _JOINERS.items() if name in given}
     options = {one.name: given[one.name] for one in fields(Options) if one.name in given}
     for name in options:

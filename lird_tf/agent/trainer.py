@@ -153,6 +153,6 @@ class Episode(Follower):
         now, self._view = self._view, self._agent.look(step.state, self.belief)
         reward, done = step.reward / trainer.unit, step.done.astype(np.float32)
         transition = Transition(now, self.choices[-1].picks, reward, self._view, done, step.levels)
-        trainer.remember(transition if live.all() else records.take(transition, live))
+        trainer.remember(transition if live.all() else records.take(transition, np.flatnonzero(live)))
         if not self._script and len(trainer.replay) >= trainer.config.batch_size:
             self.learned += [trainer.learn() for _ in range(trainer.config.updates_per_step)]

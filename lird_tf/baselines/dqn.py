@@ -39,8 +39,8 @@ class Dqn:
         )
         self.noise_dim, self.policy, space = len(self._rows), self, self._space
         self.critic = Critic(
-            sess, config.weights_len * config.item_dim, config.item_dim, 0, config.weights_len, config.gamma, config.tau,
-            config.critic_lr, units=config.gru_units, activation=config.gru_activation, seed=config.seed,
+            sess, config.weights_len * config.item_dim, config.item_dim, 0, config.weights_len, config.gamma,
+            config.tau, config.critic_lr, units=config.gru_units, activation=config.gru_activation, seed=config.seed,
         )  # fmt: skip
         self.look = Function(sess, "look", space.view, EXAMPLE_STATE, ())
         self.explore = Function(sess, "explore", self._explore, space.example_view, floats(self.noise_dim))
@@ -76,7 +76,7 @@ class Dqn:
         critic, (_, allowed) = self.critic, self._allowed(batch.next_view)
         later = tf.where_v2(allowed, self.values(critic.target_params, batch.next_view.recent), REMOVED)
         later = tf.reduce_max(later, 1) * (1 - batch.done) * tf.cast(tf.reduce_any(allowed, 1), tf.float32)
-        rewards = tf.gather(np.float32(self._config.reward_values), tf.maximum(batch.levels, 0))
+        rewards = tf.gather(tf.constant(self._config.reward_values), tf.maximum(batch.levels, 0))
         target, shown = rewards + critic.gamma * later[:, None], present(batch.picks)
         q_value = self.values(critic.params, batch.view.recent, batch.picks)
         loss, step = critic.descend(q_value, target, importance[:, None] * shown)

@@ -2,8 +2,6 @@
 
 from functools import partial
 
-import numpy as np
-
 from lird_tf.config import Config
 from lird_tf.customer import guide
 from lird_tf.data.state import State
@@ -33,5 +31,5 @@ class Greedy:
         promise = tf.where_v2(allowed_items(state.barred, item_rows), promise, REMOVED)
         best, rows = tf.nn.top_k(promise, min(CANDIDATES, item_rows))
         rows = tf.pad(rows * tf.cast(best > REMOVED, tf.int32), [[0, 0], [1, 0]])
-        signals, _ = guide.read(params, belief, state, rows, np.float32(self._config.reward_values[1:]))
+        signals, _ = guide.read(params, belief, state, rows, tf.constant(self._config.reward_values[1:]))
         return lookup(rows, select([signals[:, :, guide.WORTH]] * self._config.list_len, rows > 0))

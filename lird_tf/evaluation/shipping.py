@@ -83,7 +83,7 @@ class Rule:
         policy = self._agent.policy
         watched = _Watched(policy, self._log_chances)
         judged, held_out = self._judge.play(watched), self._held_out.score(policy.first_lists)
-        shown = np.concatenate(watched.log_chances or [[]])
+        shown = np.concatenate(watched.log_chances)
         return Measured(
             judge=judged.returns,
             simulator=self._simulator.play(Follower(policy)).returns,
@@ -100,7 +100,7 @@ class _Watched(Follower):
     def __init__(self, policy: Policy, log_chances: Function) -> None:
         super().__init__(policy)
         self._ask, self._count = log_chances, itertools.count()
-        self.log_chances: list[np.ndarray] = []
+        self.log_chances: list[np.ndarray] = [np.zeros(0)]
 
     def lists(self, state: State) -> np.ndarray:
         items = super().lists(state)

@@ -72,6 +72,8 @@ class Function:
         return self._sess._make_callable_from_options(options)
 
     def __call__(self, *arguments: Any) -> Any:
+        if not self._fetches and not self._runs_op:
+            return self._outputs
         arrays = zip(tf.nest.flatten(arguments), self._types, strict=True)
         results = self._call(*(np.asarray(array, kind) for array, kind in arrays))
         return None if self._runs_op else tf.nest.pack_sequence_as(self._outputs, results)

@@ -36,8 +36,8 @@ def gru(params: Params, sequence: Tensor, length: Tensor, activation: str) -> Te
         new_inputs, new_kernel = _project(params, "gru/candidate", sequence)
         steps, units = sequence.shape[1], new_kernel.shape[0]
         # Small ops cost more than their arithmetic. So 1 − u = σ(−·), and u = 1 past the end, are set up only once.
-        sign = np.repeat(np.float32([1, -1]), units)
-        ended = tf.cast(tf.range(steps)[:, None] >= length, tf.float32)
+        sign = np.repeat(np.array([1, -1], np.float32), units)
+        ended = tf.cast(tf.range(steps)[:, None] >= tf.cast(length, tf.int32), tf.float32)
         gate_inputs, gate_kernel = gate_inputs * sign - 1e4 * tf.reshape(ended, [-1, 1]), gate_kernel * sign
         gate_inputs, new_inputs = tf.split(gate_inputs, steps), tf.split(new_inputs, steps)
         h = tf.split(tf.sigmoid(gate_inputs[0]), 2, axis=1)[1] * ACTIVATIONS[activation](new_inputs[0])

@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import itertools
+import logging
 import multiprocessing
 import os
 import re
@@ -69,12 +70,12 @@ def _on_ray(work: Callable[[Task], Any], tasks: Sequence[Task], shared: Path, ad
     except ImportError:
         raise InputError("--ray_address needs Ray: pip install 'lird_tf[ray]'") from None
     try:
-        ray.init(address, logging_level="WARNING")
+        ray.init(address, logging_level=logging.WARNING)
     except (ConnectionError, ValueError) as error:
         raise InputError(f"cannot reach Ray at {address}: {first_line(error)}") from None
     try:
         with tempfile.NamedTemporaryFile(dir=shared.resolve(), prefix=".shared-") as marker:
-            remote = ray.remote(max_calls=1)(_if_shared)
+            remote: Any = ray.remote(max_calls=1)(_if_shared)
             return ray.get([remote.remote(marker.name, work, task) for task in tasks])
     except ray.exceptions.RayTaskError as error:
         raise (error.cause if isinstance(error.cause, InputError) else error) from None
@@ -89,7 +90,7 @@ def _if_shared(marker: str, work: Callable[[Task], Any], task: Task) -> Any:
 
 
 def _points(vary: str) -> list[dict[str, str]]:
-    axes = {}
+    axes: dict[str, dict[str, None]] = {}
     for axis in vary.splitlines():
         name, _, values = axis.lstrip("-").partition("=")
         if not values or name in (*axes, "run_dir", "mode", "vary", "flagfile"):
@@ -108,12 +109,14 @@ def _folder_name(point: dict[str, str]) -> str:
 
 def _job(command: flags.Command, point: dict[str, str], root: Path) -> Job:
     varied = flags.parse(["--mode=test", *(f"--{flag}={value}" for flag, value in point.items())])
-    settings = {"reuse": str(root)} | command.settings | varied.settings | {"run_dir": str(root / _folder_name(point))}
+    settings: dict[str, Any] = (
+        {"reuse": str(root)} | command.settings | varied.settings | {"run_dir": str(root / _folder_name(point))}
+    )
     for name in ("log", "items", "embeddings", "reuse"):  # Other nodes work in other folders.
         if settings.get(name, "") not in ("", EXAMPLE_LOG):
             settings[name] = os.path.abspath(os.path.expanduser(settings[name]))
-    changed: dict[str, Any] = {name: getattr(varied.options, name) for name in varied.given - varied.settings.keys()}
-    changed = {"vary": "", "jobs": 0, "ray_address": ""} | changed
+    changed: dict[str, Any] = {"vary": "", "jobs": 0, "ray_address": ""}
+    changed |= {name: getattr(varied.options, name) for name in varied.given - varied.settings.keys()}
     if "baselines" not in command.given | varied.given:
         changed["baselines"] = "none"
     return Job(Config(**settings), replace(command.options, **changed))

@@ -35,14 +35,14 @@ def run(data: Dataset, folder: RunFolder) -> None:
         del stage  # Its replay is the largest thing in memory.
         print("Measuring on held-out data.", flush=True)
         metrics: dict[str, Any] = {"shipped": "ddpg", "updates": updates, "episodes": episodes, "checkpoints": numbers}
-        actors, measured = {}, []
+        actors, measured = {}, {}
         for name, number in numbers.items():
             checkpoints.restore(number)
             actors[name] = agent.actor.values()
             if rule and name != "ddpg_last":
-                measured.append(rule.measure())
+                measured[name] = rule.measure()
         if rule:
-            metrics["rule"] = verdict = shipping.decide(*measured, has_skips=data.log.has_skips)
+            metrics["rule"] = verdict = shipping.decide(measured["warm_start"], measured["ddpg"], data.log.has_skips)
             metrics["shipped"] = "warm_start" if verdict.objections else "ddpg"
         shipped = metrics["shipped"] if rule else "ddpg_last"
         numbers["shipped"], actors["shipped"] = numbers[shipped], actors[shipped]
