@@ -61,7 +61,7 @@ class Checkpoints:
         # Saver reads its path as a glob, so it cannot restore from a folder such as `runs [old]`.
         with tempfile.TemporaryDirectory() as plain, self._sess.graph.as_default():
             for file in self._files(number):
-                shutil.copy(file, plain)
+                Path(plain, file.name).symlink_to(file)
             self._saver.restore(self._sess, str(Path(plain, f"ddpg-{number}")))
         return progress
 

@@ -11,13 +11,13 @@ import numpy as np
 from lird_tf import records
 from lird_tf.data.state import State, advance, begin
 from lird_tf.errors import InputError
-from lird_tf.nets.graph import Function, ints, new_session
+from lird_tf.nets.graph import Function, Tensor, ints, new_session
 from lird_tf.rewards import Rewards
 from lird_tf.run.folder import RunFolder
 from lird_tf.serving.graph import Served
 from lird_tf.simulator.response import EXAMPLE_STATE
 
-BATCH = 64
+BATCH = 32
 Ids = Iterable[str]
 Rows = Sequence[int] | np.ndarray
 
@@ -38,11 +38,16 @@ class Recommender:
         self.names: dict[str, str] = dict(zip(self._ids[1:], items["names"][1:], strict=True))
         self._rows = {item: row for row, item in enumerate(self._ids)}
         space = served.space
-        asked = (EXAMPLE_STATE, space.example_belief, ints(0))
+        asked, mask = (EXAMPLE_STATE, space.example_belief, ints(0)), np.zeros(len(self._ids), bool)
+
+        def first_lists(state: State, *rest: Tensor) -> tuple[Tensor, Tensor]:
+            return served.lists(state, space.first_belief(state), *rest)
+
         self._first_belief = Function(sess, "begin", space.first_belief, EXAMPLE_STATE)
         self._hear = Function(sess, "hear", space.next_belief, space.example_belief, EXAMPLE_STATE, ints(0), ints(0))
         self._lists = Function(sess, "lists", served.lists, *asked)
-        self._lists_among = Function(sess, "lists_among", served.lists, *asked, np.zeros(len(self._ids), bool))
+        self._lists_among = Function(sess, "lists_among", served.lists, *asked, mask)
+        self._first_lists = Function(sess, "first_lists", first_lists, EXAMPLE_STATE, ints(0))
         sess.graph.finalize()
 
     @classmethod
@@ -76,8 +81,7 @@ class Recommender:
 
         def some(part: slice) -> list[Recommendation]:
             known = [np.asarray(pasts[at], np.int32) for at in order[part]]
-            state = self._begin(known)
-            lists = self._ask(state, self._first_belief(state), [barred[at] for at in order[part]], mask)
+            lists = self._ask(self._begin(known), None, [barred[at] for at in order[part]], mask)
             return [Recommendation(*found, int((rows == 0).sum())) for found, rows in zip(lists, known, strict=True)]
 
         if len(pasts) <= BATCH:
@@ -108,8 +112,12 @@ class Recommender:
     def _ask(
         self, state: State, belief: Any, excluded: list[Rows], mask: np.ndarray | None
     ) -> list[tuple[list[str], list[float]]]:
-        asked = (state, belief, _padded(excluded))
-        lists, scores = self._lists(*asked) if mask is None else self._lists_among(*asked, mask)
+        """The belief is None where no session has been followed."""
+        if belief is None and mask is None:  # The commonest request takes one session call.
+            lists, scores = self._first_lists(state, _padded(excluded))
+        else:
+            asked = (state, self._first_belief(state) if belief is None else belief, _padded(excluded))
+            lists, scores = self._lists(*asked) if mask is None else self._lists_among(*asked, mask)
         named = ([self._ids[row] for row in rows if row] for rows in lists.tolist())
         return [(items, own[: len(items)]) for items, own in zip(named, scores.tolist(), strict=True)]
 

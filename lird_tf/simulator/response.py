@@ -7,6 +7,7 @@ Attention falls with the position, with similar items in the list, and with fati
 Taste is hidden. A Gaussian belief about it follows the session, and each skip and positive updates that belief.
 """
 
+from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -143,7 +144,9 @@ def update(belief: Belief, given: Terms, levels: Tensor) -> Belief:
         return Belief(belief.mean + slope[:, None] * direction, belief.covariance - shrink)
 
     by_position = (tf.transpose(given.taste, [1, 0, 2]), *map(tf.transpose, (given.offset, given.attention, levels)))
-    return tf.foldl(hear, by_position, belief, back_prop=False)
+    if levels.shape[1] is None:
+        return tf.foldl(hear, by_position, belief, back_prop=False)
+    return reduce(hear, zip(*map(tf.unstack, by_position), strict=True), belief)  # A third of the loop's ops.
 
 
 def prior(arrays: Arrays, count: int) -> Belief:
