@@ -1,7 +1,6 @@
 """TensorFlow 1 plumbing: sessions, frozen tables, and graph builders that are called like functions."""
 
 from collections.abc import Callable
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -60,22 +59,26 @@ class Function:
             self._fetches = [] if self._runs_op else [tf.identity(part) for part in tf.nest.flatten(self._outputs)]
         self._inputs = tf.nest.flatten(inputs)
         self._types = [feed.dtype.as_numpy_dtype for feed in self._inputs]
+        self._calls: dict[bool, Callable[..., list[np.ndarray]]] = {}
 
-    @cached_property
-    def _call(self) -> Callable[..., list[np.ndarray]]:
+    def _prepare(self, inline: bool) -> Callable[..., list[np.ndarray]]:
         """`Session.run` works out its feeds and fetches at every call, which takes longer than a small graph."""
         options = CallableOptions(
             feed=[feed.name for feed in self._inputs],
             fetch=[fetch.name for fetch in self._fetches],
             target=[self._outputs.name] if self._runs_op else [],
+            run_options=tf.RunOptions(inter_op_thread_pool=-1 if inline else 0),
         )
         return self._sess._make_callable_from_options(options)
 
-    def __call__(self, *arguments: Any) -> Any:
+    def __call__(self, *arguments: Any, inline: bool = False) -> Any:
+        """`inline` keeps the ops on the caller's thread, which is faster when each core has a caller."""
         if not self._fetches and not self._runs_op:
             return self._outputs
+        if inline not in self._calls:
+            self._calls[inline] = self._prepare(inline)
         arrays = zip(tf.nest.flatten(arguments), self._types, strict=True)
-        results = self._call(*(np.asarray(array, kind) for array, kind in arrays))
+        results = self._calls[inline](*(np.asarray(array, kind) for array, kind in arrays))
         return None if self._runs_op else tf.nest.pack_sequence_as(self._outputs, results)
 
 

@@ -21,15 +21,12 @@ def select(scores: Sequence[Tensor], allowed: Tensor, after: Callable[[int, Tens
         picks: list[Tensor] = []
         for slot, slot_scores in enumerate(scores):
             if picks:
-                gone = _remove(gone, tf.concat([rows, picks[-1]], 1))
+                places = tf.concat([rows, picks[-1]], 1)
+                gone = tf.tensor_scatter_nd_update(gone, places, tf.fill(tf.shape(rows)[:1], REMOVED))
                 if after:
                     slot_scores += after(slot, picks[-1])
             picks.append(tf.nn.top_k(slot_scores + gone, 1).indices)  # Several times as fast as argmax.
         return tf.concat(picks, 1)
-
-
-def _remove(scores: Tensor, places: Tensor) -> Tensor:
-    return tf.tensor_scatter_nd_update(scores, places, tf.fill(tf.shape(places)[:1], REMOVED))
 
 
 def worth_narrowing(item_rows: int, list_len: int) -> bool:
@@ -53,7 +50,8 @@ def contenders(weights: Tensor, embeddings: Tensor, barred: Tensor) -> Tensor:
                 scores = tf.matmul(flat, embeddings[start : start + CHUNK], transpose_b=True)
             if short := CHUNK - scores.shape[1]:
                 scores = tf.pad(scores, [[0, 0], [0, short]], constant_values=REMOVED)
-            scores = _remove(tf.reshape(scores, [-1]), gone[:, None])
+            # A scatter would copy the scores, and nothing else reads them.
+            scores = tf.raw_ops.InplaceUpdate(x=tf.reshape(scores, [-1]), i=gone, v=tf.fill(tf.shape(gone), REMOVED))
             peaks.append(tf.reduce_max(tf.reshape(scores, [-1, list_len, CHUNK // BLOCK, BLOCK]), 3))
         by_block = tf.unstack(tf.concat(peaks, 2), axis=1)
         blocks, _ = localise([1 + tf.nn.top_k(peak, slot).indices for slot, peak in enumerate(by_block, 1)])

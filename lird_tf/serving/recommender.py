@@ -114,7 +114,7 @@ class Recommender:
     ) -> list[tuple[list[str], list[float]]]:
         """The belief is None where no session has been followed."""
         if belief is None and mask is None:  # The commonest request takes one session call.
-            lists, scores = self._first_lists(state, _padded(excluded))
+            lists, scores = self._first_lists(state, _padded(excluded), inline=len(excluded) == BATCH)
         else:
             asked = (state, self._first_belief(state) if belief is None else belief, _padded(excluded))
             lists, scores = self._lists(*asked) if mask is None else self._lists_among(*asked, mask)
