@@ -1,5 +1,6 @@
 """The command line: flags in, one call out."""
 
+import gc
 import importlib
 import io
 import logging
@@ -51,6 +52,7 @@ def _run(command: flags.Command) -> None:
     logging.getLogger().setLevel(logging.WARNING)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     dispatch(command)
+    gc.freeze()  # Else Python walks all of TensorFlow's objects once more at exit.
 
 
 def main() -> None:

@@ -73,19 +73,23 @@ def test_only_available_items_are_shown_and_unknown_ones_are_counted(shop_model,
         assert model.recommend([[]], available=[]) == [[]]
 
 
-def test_threads_get_the_lists_that_one_thread_gets(shop_model):
+def test_threads_get_the_lists_that_one_thread_gets(shop_run):
+    model = Recommender.load(shop_run)  # A new one, so that the threads also build its graph.
+
     def visit(item):
-        session = shop_model.start_session([item])
+        session = model.start_session([item])
         session.observe(session.recommend(), ["skip", "click", "skip"])
-        return session.recommend(), shop_model.recommend([[item]])
+        return session.recommend(), model.recommend([[item]])
 
     with ThreadPoolExecutor(8) as threads:
         assert list(threads.map(visit, world.ITEMS * 4)) == list(map(visit, world.ITEMS * 4))
 
 
 def test_the_pool_of_a_large_catalogue_gives_the_lists_of_the_whole(shop_model, shop_run, monkeypatch):
+    histories = [world.ITEMS[:end] for end in range(24)]
+    cases = ({}, {"exclude": histories}, {"available": world.ITEMS[::5]})
+    whole = [shop_model.recommend(histories, **limits) for limits in cases]
     monkeypatch.setattr("lird_tf.customer.history.WHOLE", 0)
     monkeypatch.setattr("lird_tf.customer.history.POPULAR", 24)
-    pooled, histories = Recommender.load(shop_run), [world.ITEMS[:end] for end in range(24)]
-    for limits in ({}, {"exclude": histories}, {"available": world.ITEMS[::5]}):
-        assert pooled.recommend(histories, **limits) == shop_model.recommend(histories, **limits)
+    pooled = Recommender.load(shop_run)
+    assert [pooled.recommend(histories, **limits) for limits in cases] == whole

@@ -1,6 +1,8 @@
 """TensorFlow 1 plumbing: sessions, frozen tables, and graph builders that are called like functions."""
 
+import threading
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,7 @@ Params = dict[str, Tensor]
 Arrays = dict[str, np.ndarray]
 Parts = dict[str, Arrays]
 FROZEN = "frozen"  # The graph collection of Frozen's variables.
+_BUILDING = threading.Lock()  # A session must not read a graph that another thread has half built.
 
 
 def new_session() -> Session:
@@ -69,7 +72,8 @@ class Function:
             target=[self._outputs.name] if self._runs_op else [],
             run_options=tf.RunOptions(inter_op_thread_pool=-1 if inline else 0),
         )
-        return self._sess._make_callable_from_options(options)
+        with _BUILDING:
+            return self._sess._make_callable_from_options(options)
 
     def __call__(self, *arguments: Any, inline: bool = False) -> Any:
         """`inline` keeps the ops on the caller's thread, which is faster when each core has a caller."""
@@ -80,6 +84,18 @@ class Function:
         arrays = zip(tf.nest.flatten(arguments), self._types, strict=True)
         results = self._calls[inline](*(np.asarray(array, kind) for array, kind in arrays))
         return None if self._runs_op else tf.nest.pack_sequence_as(self._outputs, results)
+
+
+def on_first_use(sess: Session, scope: str, build: Callable[..., Any], *examples: Any) -> Callable[..., Any]:
+    """A Function that is built when it is first called, by any thread."""
+    built = cache(lambda: Function(sess, scope, build, *examples))
+
+    def call(*arguments: Any, inline: bool = False) -> Any:
+        with _BUILDING:
+            function = built()
+        return function(*arguments, inline=inline)
+
+    return call
 
 
 def ints(*shape: int) -> np.ndarray:

@@ -4,6 +4,7 @@ import os
 import threading
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ import numpy as np
 from lird_tf import records
 from lird_tf.data.state import State, advance, begin
 from lird_tf.errors import InputError
-from lird_tf.nets.graph import Function, Tensor, ints, new_session
+from lird_tf.nets.graph import Tensor, ints, new_session, on_first_use
 from lird_tf.rewards import Rewards
 from lird_tf.run.folder import RunFolder
 from lird_tf.serving.graph import Served
@@ -37,18 +38,17 @@ class Recommender:
         self.config, self._ids = served.config, items["ids"]
         self.names: dict[str, str] = dict(zip(self._ids[1:], items["names"][1:], strict=True))
         self._rows = {item: row for row, item in enumerate(self._ids)}
-        space = served.space
+        space, function = served.space, partial(on_first_use, sess)  # Each takes about a second to build.
         asked, mask = (EXAMPLE_STATE, space.example_belief, ints(0)), np.zeros(len(self._ids), bool)
 
         def first_lists(state: State, *rest: Tensor) -> tuple[Tensor, Tensor]:
             return served.lists(state, space.first_belief(state), *rest)
 
-        self._first_belief = Function(sess, "begin", space.first_belief, EXAMPLE_STATE)
-        self._hear = Function(sess, "hear", space.next_belief, space.example_belief, EXAMPLE_STATE, ints(0), ints(0))
-        self._lists = Function(sess, "lists", served.lists, *asked)
-        self._lists_among = Function(sess, "lists_among", served.lists, *asked, mask)
-        self._first_lists = Function(sess, "first_lists", first_lists, EXAMPLE_STATE, ints(0))
-        sess.graph.finalize()
+        self._first_belief = function("begin", space.first_belief, EXAMPLE_STATE)
+        self._hear = function("hear", space.next_belief, space.example_belief, EXAMPLE_STATE, ints(0), ints(0))
+        self._lists = function("lists", served.lists, *asked)
+        self._lists_among = function("lists_among", served.lists, *asked, mask)
+        self._first_lists = function("first_lists", first_lists, EXAMPLE_STATE, ints(0))
 
     @classmethod
     def load(cls, run_dir: str | os.PathLike[str], policy: str = "shipped") -> "Recommender":
