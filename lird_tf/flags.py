@@ -2,6 +2,7 @@
 
 import difflib
 import itertools
+import re
 import textwrap
 from dataclasses import fields, replace
 from pathlib import Path
@@ -87,6 +88,7 @@ def parse(words: list[str]) -> Command:
     if stray:
         raise InputError(f"{stray[0]!r} is not a flag; write flags as --name=value")
     given: dict[str, Any] = {name: values[name].value for name in SETTINGS if values[name].present}
+    given |= {name: value.lower() for name, value in given.items() if SETTINGS[name].metadata["choices"]}
     given |= {name: joiner.join(filter(None, given[name])) for name, joiner in _JOINERS.items() if name in given}
     options = {one.name: given[one.name] for one in fields(Options) if one.name in given}
     for name in options:
@@ -135,19 +137,29 @@ def _read(path: Path) -> list[str]:
     words = []
     for number, line in enumerate(lines, 1):
         if line.startswith("--"):
-            name, equals, value = (part.strip() for part in line.partition("="))
-            quoted = len(value) > 1 and value[0] == value[-1] and value[0] in "'\""
-            words.append(name + equals + (value[1:-1] if quoted else value))
+            words.append(_flag(line, f"{path}, line {number}"))
         elif line and not line.startswith(("#", "//")):
             raise InputError(f"{path}, line {number}: {line!r} is not a flag; write it as --name=value")
     return words
 
 
+def _flag(line: str, place: str) -> str:
+    """A comment may follow a flag, but after free text without quotes it could be part of the value."""
+    if quoted := re.fullmatch(r"""([^\s=]+)\s*=\s*(["'])(.*)\2(\s+#.*)?""", line):
+        return f"{quoted[1].lower()}={quoted[3]}"
+    flag, *comment = re.split(r"\s#", line, maxsplit=1)
+    name, equals, value = (part.strip() for part in flag.partition("="))
+    one = SETTINGS.get(name.lower().lstrip("-"))
+    if comment and one and one.type is str and not one.metadata["choices"]:
+        raise InputError(f"{place}: put the value of {name} in quotes, to show whether the # starts a comment")
+    return name.lower() + equals + value
+
+
 def as_flagfile(config: Config) -> str:
-    """Quotes keep a value whole that has spaces or quotes at its ends."""
+    """Quotes keep a value whole that has a #, or spaces or quotes at its ends."""
     values = {one.name: str(getattr(config, one.name)) for one in fields(config)}
     return "".join(
-        f'--{name}="{value}"\n' if value != value.strip(" '\"") else f"--{name}={value}\n"
+        f'--{name}="{value}"\n' if value != value.strip(" '\"") or "#" in value else f"--{name}={value}\n"
         for name, value in values.items()
     )
 

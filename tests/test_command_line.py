@@ -81,6 +81,17 @@ def test_flagfiles_survive_editors_and_nest_by_their_own_folder(tmp_path):
         flags.parse([f"--flagfile={tmp_path / 'outer.cfg'}"])
 
 
+def test_a_flagfile_may_shout_and_comment_but_not_leave_a_hash_in_doubt(tmp_path):
+    path, config = tmp_path / "flags.cfg", Config(gamma=0.5, simulator="grouped", warm_start=False, log="week #2.csv")
+    typed = '--GAMMA=0.5 # less\n--simulator=Grouped #paper\n--nowarm_start  # too\n--log="week #2.csv"  # newest'
+    for text in (typed, flags.as_flagfile(config)):
+        path.write_text(text)
+        assert flags.parse([f"--flagfile={path}"]).config == config
+    path.write_text("--log=week #2.csv")
+    with pytest.raises(InputError, match="line 1: put the value of --log in quotes"):
+        flags.parse([f"--flagfile={path}"])
+
+
 def test_the_example_flagfile_is_the_defaults():
     assert flags.parse([f"--flagfile={FLAGS / 'groceries.cfg'}"]).config == Config(
         log="example:groceries", run_dir="runs/groceries"
