@@ -65,7 +65,7 @@ class Board:
     def histograms(self, parts: Parts, step: int) -> None:
         for network, arrays in parts.items():
             for name, array in arrays.items():
-                self._add(histogram_pb(f"{network}/{name}", array), step)
+                self._add(histogram_pb(f"weights/{network}/{name}", array), step)
 
     def image(self, tag: str, png: bytes, step: int) -> None:
         self._add(tf.Summary(value=[{"tag": tag, "image": {"encoded_image_string": png}}]), step)
@@ -85,7 +85,8 @@ class Board:
             for name, value in asdict(config).items()
             if flags.SETTINGS[name].metadata["group"] not in (FILES, LOG)
         }
-        self._add(hp.hparams_pb(settings), step)
+        path = self._folder.path.resolve()  # The table cuts a long name at its end.
+        self._add(hp.hparams_pb(settings, trial_id=f"{path.name} in {path.parent}"), step)
         self.scalars({_FINAL: ndcg}, step)
 
     def projector(self, embeddings: np.ndarray, data: Dataset) -> None:

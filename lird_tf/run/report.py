@@ -83,9 +83,9 @@ def held_out_lines(results: dict[str, Result], data: Dataset) -> list[str]:
     winners = [name for name, gap in gaps.items() if gap.above_zero]
     ties = [name for name, gap in gaps.items() if not gap.above_zero and not gap.below_zero]
     if winners:
-        lines.append(f"  LIRD loses to {' and '.join(winners)} here.")
+        lines.append(f"  LIRD loses to {', '.join(winners)} here.")
     if ties:
-        lines.append(f"  LIRD is within noise of {' and '.join(ties)}.")
+        lines.append(f"  LIRD is within noise of {', '.join(ties)}.")
     if not winners and not ties:
         lines.append("  LIRD beats every baseline.")
     if data.log.has_skips:
