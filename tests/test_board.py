@@ -20,7 +20,9 @@ def test_tensorboard_gets_the_graph_a_rising_return_and_the_rest(shop_run):
         assert returns[-1].step == json.loads((shop_run / "metrics.json").read_text())["updates"]
     assert events.Scalars("q/predicted")[-1].value == pytest.approx(events.Scalars("q/realised")[-1].value, rel=0.7)
     assert {"simulators/calibration", "comparison/held_out"} <= set(events.Tags()["images"])
-    assert {"lists/examples", "actor/head/kernel", "_hparams_/session_start_info"} <= set(events.Tags()["tensors"])
+    assert {"lists/examples", "weights/actor/head/kernel", "_hparams_/session_start_info"} <= set(
+        events.Tags()["tensors"]
+    )
 
 
 @pytest.mark.parametrize("name", [*world.AWKWARD, "[x](http://a.b) _y_ \\ #1"])

@@ -62,7 +62,7 @@ def test_an_interval_counts_users_not_rows():
 
 
 @pytest.mark.parametrize(
-    ("change", "has_skips", "objection"),
+    ("change", "has_impressions", "objection"),
     [
         ({}, False, None),
         ({"judge": 10.1 + NOISE, "simulator": 12 + NOISE}, True, "judge's gain"),
@@ -72,8 +72,8 @@ def test_an_interval_counts_users_not_rows():
         ({"ndcg": 0.2 + NOISE / 10}, True, None),
     ],
 )
-def test_each_part_of_the_rule_can_stop_ddpg_from_shipping(change, has_skips, objection):
-    objections = shipping.decide(WARM, BETTER._replace(**change), has_skips).objections
+def test_each_part_of_the_rule_can_stop_ddpg_from_shipping(change, has_impressions, objection):
+    objections = shipping.decide(WARM, BETTER._replace(**change), has_impressions).objections
     assert [objection in text for text in objections] == ([True] if objection else [])
 
 

@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -75,6 +76,15 @@ def test_sampled_skips_keep_every_positive_and_avoid_its_neighbours():
 )
 def test_repeats_follow_the_log(item, time, rule):
     assert logged_repeats(events(item, session=[0, 0, 1, 1], time=time)) == rule
+
+
+def test_low_ratings_are_skips_but_free_ddpg_no_more_than_positives_do():
+    log = pd.DataFrame({"user": np.arange(200) // 10, "item": np.arange(200) % 17, "rating": np.arange(200) % 5 + 1})
+    labelled = log.assign(feedback=np.where(log.rating < 4, "skip", "click")).drop(columns="rating")
+    rated, shown, bought = (load_dataset(Config(), frame) for frame in (log, labelled, log[["user", "item"]]))
+    assert (rated.log.events.level == 0).sum() == (shown.log.events.level == 0).sum() == 120
+    assert (rated.log.has_impressions, shown.log.has_impressions) == (False, True)
+    assert rated.config.pull == bought.config.pull > shown.config.pull
 
 
 def test_held_out_users_are_whole_and_never_trained_on(shop_data):

@@ -127,7 +127,7 @@ class Shortlist:
         self._affinities = Frozen(sess, "affinities", parts["affinities"]).params
         self._guide = Frozen(sess, "guide", parts["guide"]).params
         self.embeddings = Frozen(sess, "items", parts["items"]).params["embeddings"]
-        self._worths, self._has_skips = parts["log"]["worths"], bool(parts["log"]["has_skips"])
+        self._worths, self._has_impressions = parts["log"]["worths"], bool(parts["log"]["has_impressions"])
         self._has_sessions = int(parts["log"]["has_sessions"])
         self._size = history.shortlist_size(self.embeddings.shape[0], config.list_len)
         self.width, self.context_dim = self.sizes(config.item_dim)
@@ -152,7 +152,7 @@ class Shortlist:
 
     def view(self, state: State, belief: Belief, available: Tensor = None) -> ShortlistView:
         state = state._replace(basket=state.basket * self._has_sessions)
-        promise = partial(self._promise, belief, state) if self._has_skips else None
+        promise = partial(self._promise, belief, state) if self._has_impressions else None
         candidates, evidence = history.gather_evidence(self.tables.params, state, self._size, promise, available)
         guided, mood = guide.read(self._guide, belief, state, candidates, self._worths)
         skipped = response.habits(state, candidates)[:, :, -1:]

@@ -127,15 +127,15 @@ def logged_repeats(events: Events) -> str:
 def _resolve(config: Config, log: Log, shown: Timeline) -> Config:
     lists = len(shown.lists.start)
     usual_session = np.median(np.unique(shown.events.session[shown.lists.start], return_counts=True)[1])
-    episode_len = config.episode_len or int(np.clip(usual_session, 5, 100 if log.has_skips else 20))
-    # Sampled skips say little about whole sessions, so they earn a small budget.
-    transitions = np.clip(3 * lists, 20_000, 300_000 if log.has_skips else 20_000)
+    episode_len = config.episode_len or int(np.clip(usual_session, 5, 100 if log.has_impressions else 20))
+    # Sampled skips and low ratings say little about whole sessions, so they earn a small budget.
+    transitions = np.clip(3 * lists, 20_000, 300_000 if log.has_impressions else 20_000)
     return replace(
         config,
         rewards=log.rewards,
         repeats=logged_repeats(log.events) if config.repeats == "auto" else config.repeats,
         episode_len=episode_len,
         episodes=config.episodes or math.ceil(transitions / episode_len),
-        pull=config.pull or (0.02 if log.has_skips else 1.0),
+        pull=config.pull or (0.02 if log.has_impressions else 1.0),
         simulator_steps=config.simulator_steps or (int(np.clip(lists // 50, 600, 4000)) if log.has_skips else 300),
     )

@@ -44,6 +44,11 @@ class Log:
     def has_skips(self) -> bool:
         return bool((self.events.level == 0).any())
 
+    @property
+    def has_impressions(self) -> bool:
+        """Whether it tells what was shown and passed over. A low rating is a skip, but of an item the user chose."""
+        return self.has_skips and not Rewards.parse(self.rewards).thresholds
+
 
 class _Rows(NamedTuple):
     """The rows that are used."""

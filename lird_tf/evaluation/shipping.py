@@ -44,7 +44,7 @@ class Verdict(NamedTuple):
     objections: list[str]
 
 
-def decide(warm: Measured, ddpg: Measured, has_skips: bool) -> Verdict:
+def decide(warm: Measured, ddpg: Measured, has_impressions: bool) -> Verdict:
     """DDPG's policy ships if there is no objection."""
     judged, simulated = float(ddpg.judge.mean()), float(ddpg.simulator.mean())
     gain = estimate(ddpg.judge - warm.judge, warm.session_users)
@@ -55,7 +55,7 @@ def decide(warm: Measured, ddpg: Measured, has_skips: bool) -> Verdict:
         "the judge's gain is not above its interval": gain.above_zero,
         f"simulator and judge differ by more than {MOST_DISAGREEMENT:.0%}": disagreement <= MOST_DISAGREEMENT,
         "its lists drifted far from the log": drift <= MOST_DRIFT,
-        "held-out NDCG fell by more than noise": has_skips or not change.below_zero,
+        "held-out NDCG fell by more than noise": has_impressions or not change.below_zero,
     }
     objections = [objection for objection, good in passed.items() if not good]
     return Verdict(float(warm.judge.mean()), judged, simulated, gain, disagreement, drift, change, objections)

@@ -88,6 +88,6 @@ def held_out_lines(results: dict[str, Result], data: Dataset) -> list[str]:
         lines.append(f"  LIRD is within noise of {', '.join(ties)}.")
     if not winners and not ties:
         lines.append("  LIRD beats every baseline.")
-    if data.log.has_skips:
+    if data.log.has_impressions:
         lines.append("  Users could take only what they were shown, so this favours lists like the logged ones.")
     return lines

@@ -62,7 +62,7 @@ def fit_stages(data: Dataset, folder: RunFolder, reuse: str = "", testing: bool 
         reward_unit = float(values[data.positives(TRAIN).level].mean())
         facts = {
             "worths": values[1:] / reward_unit,
-            "has_skips": data.log.has_skips,
+            "has_impressions": data.log.has_impressions,
             "has_sessions": data.log.has_sessions,
         }
         policy |= {"guide": guide, "log": {name: np.asarray(fact) for name, fact in facts.items()}}

@@ -42,7 +42,9 @@ def run(data: Dataset, folder: RunFolder) -> None:
             if rule and name != "ddpg_last":
                 measured[name] = rule.measure()
         if rule:
-            metrics["rule"] = verdict = shipping.decide(measured["warm_start"], measured["ddpg"], data.log.has_skips)
+            metrics["rule"] = verdict = shipping.decide(
+                measured["warm_start"], measured["ddpg"], data.log.has_impressions
+            )
             metrics["shipped"] = "warm_start" if verdict.objections else "ddpg"
         shipped = metrics["shipped"] if rule else "ddpg_last"
         numbers["shipped"], actors["shipped"] = numbers[shipped], actors[shipped]
