@@ -93,7 +93,7 @@ def example(_: object) -> None:
         row(f"Steps a second of the {name} simulator", f"{one:,.0f} alone, {many:,.0f} batched: {many / one:.0f}x")
     row("Recall of its shortlist", f"{probe('recall', run):.3f}")
     row("`--mode=export` of it", lird("--mode=export", f"--run_dir={run}"))
-    row("`--mode=test` of it, with all baselines", lird("--mode=test", f"--run_dir={run}"))
+    row("`--mode=test` of it, without baselines", lird("--mode=test", f"--run_dir={run}", "--baselines=none"))
 
 
 def medium(_: object) -> None:

@@ -40,6 +40,8 @@ class Lesson(NamedTuple):
 def fit_tables(data: Dataset, *parts: int) -> Arrays:
     positives = data.positives(*parts)
     tables = cooccurrence.fit_tables(positives, data.log.has_sessions, data.item_rows)
+    # With impressions, the shortlist's room goes to the items that the guide finds promising.
+    tables["own_first"] = np.array(not data.log.has_impressions, np.float32)
     return tables | cooccurrence.popularity(positives, positives.time.max() + 1e-9, data.item_rows)
 
 

@@ -65,6 +65,8 @@ def gather_evidence(
         pool > 0 if available is None else (pool > 0) & tf.gather(available, pool)
     )
     merit = tf.add_n([scores * (1 / (tf.reduce_max(scores, 1, keepdims=True) + 1e-3)) for scores in own[1:] + votes])
+    # Beside an item that is taken all the time, one that was just taken once would count for nothing.
+    merit += tables["own_first"] * (3 * tf.minimum(own[1], 1) + tf.minimum(own[2], 2))
     merit += 0.1 * tf.gather(tables["trend"], pool) + (promise(pool) if promise else 0.0)
     best, chosen = tf.nn.top_k(merit + tf.cast(~allowed, tf.float32) * REMOVED, size - 1)
     chosen = tf.pad(chosen * tf.cast(best > REMOVED, tf.int32), [[0, 0], [1, 0]])
