@@ -90,7 +90,10 @@ def _histories(log: Log, user: str | None) -> tuple[list[str], list[np.ndarray]]
     if user is None:
         return log.user_ids, histories
     if (user := user.strip()) not in log.user_ids:
-        close = difflib.get_close_matches(user, [known for known in log.user_ids if user[:3] in known][:5000], 3)
+        alike = [known for known in log.user_ids if user in known] or [
+            known for known in log.user_ids if user[:3] in known
+        ]
+        close = difflib.get_close_matches(user, alike[:5000], 3)
         raise InputError(
             f"the log has no user {user!r}; its users are spelled like {listing(close or log.user_ids[:3])}"
         )
