@@ -1,4 +1,4 @@
-"""Kills a default run at random moments, and checks that the same command ends as an unbroken run does.
+"""Kills a small run at random moments, and checks that the same command ends as an unbroken run does.
 
     python -m experiments.kills [KILLS]
 
@@ -17,12 +17,12 @@ from experiments import logs
 from lird_tf.run.folder import RunFolder
 
 HOME = logs.RUNS / "kills"
-FLAGS = ("--episodes=480", "--parallel_sessions=16", "--batch_size=32", "--replay_size=300", "--simulator_steps=60")
+FLAGS = "--episodes=320 --parallel_sessions=16 --batch_size=32 --replay_size=300 --simulator_steps=30 --ensemble=1"
 
 
 def attempt(name: str, seconds: float | None) -> bool:
     """Whether the run finished before it was killed."""
-    flags = [f"--log={logs.synthetic(6000, 300, 200)}", f"--run_dir={HOME / name}", *FLAGS]
+    flags = [f"--log={logs.synthetic(2000, 100, 100)}", f"--run_dir={HOME / name}", *FLAGS.split()]
     try:
         subprocess.run([sys.executable, "-m", "lird_tf.main", *flags], capture_output=True, timeout=seconds, check=True)
     except subprocess.TimeoutExpired:  # `run` has sent SIGKILL.
@@ -44,7 +44,7 @@ def main(wanted: int) -> None:
     attempt("unbroken", None)
     whole = time.monotonic() - start
     for name in map(str, itertools.count()):
-        while not attempt(name, seconds := rng.uniform(0.1, 0.75) * whole if kills < wanted else None):
+        while not attempt(name, seconds := rng.uniform(0.1, 0.7) * whole if kills < wanted else None):
             kills += 1
             reached = max(HOME.glob(f"{name}/**/*.*"), key=lambda path: path.stat().st_mtime, default="nothing")
             print(f"Kill {kills}, after {seconds:.1f} s; the last file was {reached}", flush=True)

@@ -60,7 +60,10 @@ def run_all(work: Callable[[Task], Any], tasks: Sequence[Task], shared: Path, op
         return _on_ray(work, tasks, shared, options.ray_address)
     workers = min(options.jobs or os.cpu_count() or 1, len(tasks))
     with multiprocessing.get_context("spawn").Pool(workers, maxtasksperchild=1) as pool:
-        return pool.map(work, tasks, chunksize=1)
+        results = pool.map(work, tasks, chunksize=1)
+        pool.close()  # Leaving the block would kill workers that are still cleaning up.
+        pool.join()
+    return results
 
 
 def _on_ray(work: Callable[[Task], Any], tasks: Sequence[Task], shared: Path, address: str) -> list[Any]:
