@@ -56,7 +56,7 @@ def _push(old: np.ndarray, new: np.ndarray, chosen: np.ndarray) -> np.ndarray:
     result = np.zeros((count, width + new.shape[1]), np.int32)
     front = np.arange(new.shape[1]) < chosen.sum(1, keepdims=True)
     result[:, : new.shape[1]][front] = new[chosen]
-    result[np.arange(count)[:, None], front.sum(1, keepdims=True) + np.arange(width)] = old
+    np.lib.stride_tricks.sliding_window_view(result, width, 1, writeable=True)[np.arange(count), front.sum(1)] = old
     return result
 
 
