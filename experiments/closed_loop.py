@@ -13,9 +13,9 @@ from experiments import logs, pages
 from experiments.pages import SEEDS
 from lird_tf import Config
 from lird_tf.options import Options
-from lird_tf.run import kept_log
-from lird_tf.run.folder import RunFolder
-from lird_tf.run.sweep import Job, run_all, run_job
+from lird_tf.storage import kept_log
+from lird_tf.storage.folder import RunFolder
+from lird_tf.training.sweep import Job, run_all, run_job
 
 HOME = (logs.RUNS / "experiments/sardine").resolve()
 LOGGED_USERS, NEW_USERS, LIST_LEN = 600, 60, 10
@@ -87,8 +87,8 @@ def _trained(run_dir: Path, policy: str) -> Callable[[], Visit]:
 
 
 def _top_k(run_dir: Path) -> Callable[[], Visit]:
-    from lird_tf.baselines.greedy import Greedy
     from lird_tf.data.state import advance, begin
+    from lird_tf.evaluation.baselines.greedy import Greedy
 
     folder = RunFolder(run_dir)
     greedy, ids = Greedy(folder.read_parts("policy.npz")["guide"], folder.config()), kept_log.read(folder).item_ids

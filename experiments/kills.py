@@ -14,7 +14,7 @@ import time
 import numpy as np
 
 from experiments import logs
-from lird_tf.run.folder import RunFolder
+from lird_tf.storage.folder import RunFolder
 
 HOME = logs.RUNS / "kills"
 FLAGS = "--episodes=320 --parallel_sessions=16 --batch_size=32 --replay_size=300 --simulator_steps=30 --ensemble=1"

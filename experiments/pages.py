@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from lird_tf.evaluation.metrics import Estimate, estimate
-from lird_tf.run import plots
+from lird_tf.training import plots
 
 SEEDS = (0, 1, 2)
 DOCS = Path(__file__).parents[1] / "docs/experiments"

@@ -11,9 +11,9 @@ from experiments.pages import SEEDS, BySeed
 from lird_tf import flags
 from lird_tf.main import quiet_tensorflow
 from lird_tf.options import Options
-from lird_tf.run import kept_log
-from lird_tf.run.folder import RunFolder
-from lird_tf.run.sweep import Job, run_all, run_job
+from lird_tf.storage import kept_log
+from lird_tf.storage.folder import RunFolder
+from lird_tf.training.sweep import Job, run_all, run_job
 
 HOME = (logs.RUNS / "experiments/movielens").resolve()
 # The defaults, but with the paper's data protocol and sizes, so that both variants meet the same judge and users.
@@ -114,10 +114,10 @@ def _seconds(job: Job) -> dict[str, float]:
     """Seconds for 1,000 steps of the training loop, from 200 that follow the first updates."""
     quiet_tensorflow()
     from lird_tf.agent.ddpg import Agent
-    from lird_tf.baselines.dqn import Dqn
+    from lird_tf.evaluation.baselines.dqn import Dqn
     from lird_tf.nets.graph import new_session, tf
-    from lird_tf.run.ddpg_stage import make_trainer
-    from lird_tf.run.stages import fit_stages
+    from lird_tf.training.ddpg_stage import make_trainer
+    from lird_tf.training.stages import fit_stages
 
     folder, seconds = RunFolder(job.config.run_dir), {}
     data = kept_log.dataset(folder)

@@ -10,8 +10,8 @@ import numpy as np
 
 from lird_tf import flags
 from lird_tf.main import quiet_tensorflow
-from lird_tf.run import kept_log
-from lird_tf.run.folder import RunFolder
+from lird_tf.storage import kept_log
+from lird_tf.storage.folder import RunFolder
 
 
 def _median_seconds(call: Callable[[], object], seconds: float = 4) -> float:
@@ -51,7 +51,7 @@ def updates(items: str) -> float:
 def simulator_steps(run_dir: str, name: str) -> list[float]:
     """Steps of a session a second: one at a time, and 512 side by side. Each call is a whole session of 20 lists."""
     from lird_tf import Simulator
-    from lird_tf.run.stages import fit_stages
+    from lird_tf.training.stages import fit_stages
 
     folder, rng = RunFolder(run_dir), np.random.default_rng(0)
     data = kept_log.dataset(folder)
@@ -94,7 +94,7 @@ def latency(run_dir: str) -> list[float]:
 def recall(run_dir: str) -> float:
     """The share of the lists' items that are also chosen when every item of the catalogue is a candidate."""
     from lird_tf import Recommender
-    from lird_tf.customer import history
+    from lird_tf.features import history
 
     histories = _histories(run_dir, 200)
     usual = Recommender.load(run_dir).recommend(histories)

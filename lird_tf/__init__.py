@@ -8,9 +8,9 @@ if TYPE_CHECKING:
     from lird_tf.agent.critic import Critic
     from lird_tf.config import Config
     from lird_tf.errors import InputError
-    from lird_tf.run.start import train
     from lird_tf.serving.recommender import Recommender
     from lird_tf.simulator.simulator import Simulator
+    from lird_tf.training.start import train
 
 __all__ = ["Actor", "Config", "Critic", "InputError", "Recommender", "Simulator", "train"]
 
@@ -22,7 +22,7 @@ _HOMES = {
     "InputError": "errors",
     "Recommender": "serving.recommender",
     "Simulator": "simulator.simulator",
-    "train": "run.start",
+    "train": "training.start",
 }
 
 

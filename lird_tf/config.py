@@ -49,10 +49,16 @@ class Config:
     feedback_col: str = setting(LOG, "", "The column of feedback, if it is not feedback. Without one, rows are clicks.")
     session_col: str = setting(LOG, "", "The column of visits or baskets. Without one, a user is one session.")
     list_col: str = setting(LOG, "", "The column that joins rows shown together, if it is not list.")
+    position_col: str = setting(LOG, "", "The column of places in a shown list. Without one, the rows' order counts.")
     quantity_col: str = setting(LOG, "", "The column of quantities, if it is not quantity. Returns are left out.")
     shown_col: str = setting(LOG, "", "The column that holds the shown list, a|b|c, beside the item that was taken.")
     name_col: str = setting(LOG, "", "The column of item names, in --items or else in the log.")
     columns: str = setting(LOG, "", "The names of the columns of a file without a header, as in user,item,time.")
+    item_columns: str = setting(LOG, "", "The same for --items, as in item,name,genres.")
+    log_kind: str = setting(
+        LOG, "auto", "What the rows are: items that users took, rated or were shown. auto follows most of the rows.",
+        choices=("auto", "positives", "ratings", "impressions"),
+    )  # fmt: skip
     encoding: str = setting(LOG, "utf-8", "The encoding of text files.")
     where: str = setting(LOG, "", "Keeps the rows that pass, as in: Item != NONE and Price > 0. It may be repeated.")
     anonymous: str = setting(LOG, "", "More user ids that stand for nobody, as in 0,-1. Blank, null and guest do.")

@@ -10,10 +10,10 @@ from gymnasium.spaces import Dict, MultiDiscrete
 from lird_tf.data.dataset import TEST, TRAIN
 from lird_tf.data.state import SKIPS, resize
 from lird_tf.errors import InputError, listing
-from lird_tf.run import kept_log
-from lird_tf.run.folder import RunFolder
-from lird_tf.run.stages import fit_stages
 from lird_tf.simulator.simulator import Simulator
+from lird_tf.storage import kept_log
+from lird_tf.storage.folder import RunFolder
+from lird_tf.training.stages import fit_stages
 
 Observation = dict[str, np.ndarray]
 

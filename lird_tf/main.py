@@ -16,11 +16,11 @@ from lird_tf.errors import InputError
 
 # Imported once the flags are checked. Each checks its files before it imports TensorFlow.
 _MODES = {
-    "train": "run.start",
-    "test": "run.start",
-    "recommend": "serving.commands",
-    "export": "serving.commands",
-    "sweep": "run.sweep",
+    "train": "training.start",
+    "test": "training.start",
+    "recommend": "cli.commands",
+    "export": "cli.commands",
+    "sweep": "training.sweep",
 }
 
 

@@ -11,7 +11,7 @@ from hypothesis import settings
 from lird_tf import Config, Recommender, flags, main
 from lird_tf.data.dataset import load_dataset
 from lird_tf.nets.graph import new_session
-from lird_tf.run.start import train_run
+from lird_tf.training.start import train_run
 
 settings.register_profile("seeded", derandomize=True, database=None, max_examples=40, deadline=None)
 settings.load_profile("seeded")

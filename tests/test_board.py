@@ -8,7 +8,7 @@ from tensorboard import plugin_util
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 from lird_tf.errors import printable
-from lird_tf.run.board import as_typed
+from lird_tf.training.board import as_typed
 
 
 def test_tensorboard_gets_the_graph_a_rising_return_and_the_rest(shop_run):

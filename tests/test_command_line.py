@@ -7,7 +7,7 @@ import grocery_world as world
 import pytest
 
 from lird_tf import Config, InputError, Recommender, flags
-from lird_tf.run.folder import RunFolder
+from lird_tf.storage.folder import RunFolder
 
 FLAGS = Path(__file__).parents[1] / "flags"
 WITHOUT_TENSORFLOW = "import sys; sys.modules['tensorflow'] = None; from lird_tf.main import main; main()"
@@ -57,7 +57,7 @@ def test_a_mistake_in_another_mode_is_one_line_too(paper_run, words, cause):
 
 
 def test_a_run_that_cannot_fit_in_memory_is_refused(lird, purchases, tmp_path, monkeypatch):
-    monkeypatch.setattr("lird_tf.run.limits.memory", lambda: 4e9)
+    monkeypatch.setattr("lird_tf.training.limits.memory", lambda: 4e9)
     with pytest.raises(InputError, match="machine has 4; lower --replay_size"):
         lird(f"--log={purchases}", f"--run_dir={tmp_path}", "--replay_size=9000000", "--episodes=9000000")
 

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from lird_tf import Config, Simulator
-from lird_tf.data.log import Events
 from lird_tf.data.state import UNSEEN, begin
 from lird_tf.data.timeline import Timeline
+from lird_tf.io.log import Events
 from lird_tf.simulator.cosine import MOST_RECORDS, CosineModel
 from lird_tf.simulator.simulator import level_reward
 

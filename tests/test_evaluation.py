@@ -4,15 +4,15 @@ from scipy import sparse, stats
 from sklearn.metrics import average_precision_score, ndcg_score
 
 from lird_tf import Config
-from lird_tf.baselines.ranker import top_items
-from lird_tf.baselines.tuning import Result
-from lird_tf.customer import cooccurrence
-from lird_tf.data.log import Events
 from lird_tf.data.queries import Queries
 from lird_tf.evaluation import metrics, shipping
+from lird_tf.evaluation.baselines.ranker import top_items
+from lird_tf.evaluation.baselines.tuning import Result
 from lird_tf.evaluation.held_out import measure
 from lird_tf.evaluation.metrics import Estimate
-from lird_tf.run import report
+from lird_tf.features import cooccurrence
+from lird_tf.io.log import Events
+from lird_tf.training import report
 
 USERS = np.arange(100)
 NOISE = np.resize([1.0, -1.0], 100)

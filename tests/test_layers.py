@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.special import expit
 
-from lird_tf.data.log import Events
+from lird_tf.io.log import Events
 from lird_tf.nets import layers
 from lird_tf.nets.graph import tf, variables
 from lird_tf.nets.rows import allowed_items, count_in, lookup

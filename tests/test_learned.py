@@ -8,9 +8,9 @@ from lird_tf.data.dataset import TEST, TRAIN
 from lird_tf.data.state import UNSEEN, advance, begin
 from lird_tf.data.timeline import Timeline
 from lird_tf.nets.graph import tf
-from lird_tf.run.folder import RunFolder
 from lird_tf.simulator import response
 from lird_tf.simulator.learned import LearnedModel
+from lird_tf.storage.folder import RunFolder
 
 
 @pytest.fixture(scope="module")

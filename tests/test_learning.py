@@ -6,9 +6,9 @@ import pytest
 from lird_tf import Config, Simulator
 from lird_tf.agent.ddpg import Agent
 from lird_tf.agent.trainer import Trainer
-from lird_tf.baselines.dqn import Dqn
-from lird_tf.data.log import Events
 from lird_tf.data.timeline import Timeline
+from lird_tf.evaluation.baselines.dqn import Dqn
+from lird_tf.io.log import Events
 from lird_tf.nets.graph import tf
 from lird_tf.simulator.simulator import Response, level_reward
 

@@ -17,10 +17,10 @@ from lird_tf.evaluation.arena import Arena
 from lird_tf.evaluation.procedure import play_learning
 from lird_tf.nets.graph import tf
 from lird_tf.options import BASELINES
-from lird_tf.run import kept_log
-from lird_tf.run.ddpg_stage import make_trainer
-from lird_tf.run.folder import RunFolder
-from lird_tf.run.stages import fit_stages
+from lird_tf.storage import kept_log
+from lird_tf.storage.folder import RunFolder
+from lird_tf.training.ddpg_stage import make_trainer
+from lird_tf.training.stages import fit_stages
 
 
 def test_a_session_learns_and_leaves_nothing_for_the_next(sess, paper_run):
@@ -43,8 +43,8 @@ def test_a_session_learns_and_leaves_nothing_for_the_next(sess, paper_run):
 
 
 def test_every_baseline_learns_the_planted_shop_and_whole_lists_beat_them(lird, shop_run, tmp_path, monkeypatch):
-    monkeypatch.setattr("lird_tf.baselines.supervised.STOPS", (100,))
-    monkeypatch.setattr("lird_tf.baselines.dqn.MOST_UPDATES", 90)
+    monkeypatch.setattr("lird_tf.evaluation.baselines.supervised.STOPS", (100,))
+    monkeypatch.setattr("lird_tf.evaluation.baselines.dqn.MOST_UPDATES", 90)
     run = shutil.copytree(shop_run, tmp_path / "run")
     before = {file.name: file.read_bytes() for file in run.glob("checkpoints/*")}
     printed = lird("--mode=test", f"--run_dir={run}", "--frozen", "--short_session=6", "--long_session=18").out

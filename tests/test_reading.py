@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 
 from lird_tf import Config, InputError
-from lird_tf.data import items
-from lird_tf.data.log import read_log
+from lird_tf.io import items
+from lird_tf.io.log import read_log
 from lird_tf.rewards import Rewards
 
 CLEAN = "user,item,time,feedback\n1,007,30,click\n1,NA,10,order\n2,1234567890123456789,20,skip\n"

@@ -14,8 +14,8 @@ import pyarrow as pa
 import pytest
 
 from lird_tf import Config, InputError
-from lird_tf.data import files, items, where
-from lird_tf.data.log import read_log
+from lird_tf.io import files, items, where
+from lird_tf.io.log import read_log
 
 CLEAN = "user,item,time,feedback\n1,007,30,click\n1,NA,10,order\n2,1234567890123456789,20,skip\n"
 MARCH_14 = 1710374400  # 2024-03-14 00:00 UTC

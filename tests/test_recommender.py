@@ -89,7 +89,7 @@ def test_the_pool_of_a_large_catalogue_gives_the_lists_of_the_whole(shop_model, 
     histories = [world.ITEMS[:end] for end in range(24)]
     cases = ({}, {"exclude": histories}, {"available": world.ITEMS[::5]})
     whole = [shop_model.recommend(histories, **limits) for limits in cases]
-    monkeypatch.setattr("lird_tf.customer.history.WHOLE", 0)
-    monkeypatch.setattr("lird_tf.customer.history.POPULAR", 24)
+    monkeypatch.setattr("lird_tf.features.history.WHOLE", 0)
+    monkeypatch.setattr("lird_tf.features.history.POPULAR", 24)
     pooled = Recommender.load(shop_run)
     assert [pooled.recommend(histories, **limits) for limits in cases] == whole

@@ -17,9 +17,9 @@ import lird_tf
 from lird_tf import Config, InputError, flags
 from lird_tf.agent.trainer import Trainer
 from lird_tf.nets.graph import tf, variables
-from lird_tf.run.checkpoints import Checkpoints
-from lird_tf.run.folder import RunFolder
-from lird_tf.run.start import train_run
+from lird_tf.storage.checkpoints import Checkpoints
+from lird_tf.storage.folder import RunFolder
+from lird_tf.training.start import train_run
 
 # Replay is smaller than the run, so that resuming has to rebuild one that has wrapped around.
 SMALL = {"weights_len": 2, "ensemble": 1, "simulator_steps": 10, "parallel_sessions": 8, "batch_size": 16}

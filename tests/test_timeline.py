@@ -9,10 +9,10 @@ from hypothesis import strategies as st
 from lird_tf import Config, records
 from lird_tf.agent.spaces import last_items
 from lird_tf.data.dataset import TEST, TRAIN, VALIDATION, load_dataset, logged_repeats
-from lird_tf.data.log import Events
 from lird_tf.data.queries import draw_queries, query_states
 from lird_tf.data.state import UNSEEN, advance, begin
 from lird_tf.data.timeline import Timeline, with_sampled_skips
+from lird_tf.io.log import Events
 from lird_tf.nets.graph import tf
 
 

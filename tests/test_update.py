@@ -11,7 +11,7 @@ from lird_tf.agent.replay import Transition
 from lird_tf.agent.trainer import Trainer
 from lird_tf.data.state import advance, begin
 from lird_tf.nets.graph import Function, floats, ints, tf
-from lird_tf.run.folder import RunFolder
+from lird_tf.storage.folder import RunFolder
 
 B = 16
 PLAIN = Config(

@@ -6,8 +6,8 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 
 from lird_tf.config import Config
-from lird_tf.customer import guide, history
 from lird_tf.data.state import State
+from lird_tf.features import guide, history
 from lird_tf.nets.graph import Arrays, Frozen, Parts, Session, Tensor, floats, ints, present, tf
 from lird_tf.nets.rows import allowed_items, lookup
 from lird_tf.nets.selection import REMOVED, contenders, select, worth_narrowing

@@ -7,10 +7,10 @@ import numpy as np
 from lird_tf import records
 from lird_tf.agent.actor import actor_network
 from lird_tf.agent.spaces import Shortlist, last_items, sequence
-from lird_tf.customer import cooccurrence, history
 from lird_tf.data.dataset import TRAIN, VALIDATION, Dataset
 from lird_tf.data.queries import Queries, draw_queries, query_states
 from lird_tf.data.state import State
+from lird_tf.features import cooccurrence, history
 from lird_tf.nets.graph import Arrays, Frozen, Function, Parts, Session, Tensor, ints, new_session, tf, variables
 from lird_tf.nets.selection import REMOVED
 from lird_tf.progress import steps

@@ -10,10 +10,10 @@ import pandas as pd
 
 from lird_tf import records
 from lird_tf.config import Config
-from lird_tf.data import items
-from lird_tf.data.log import Events, Log, read_log
 from lird_tf.data.timeline import Timeline, with_sampled_skips
 from lird_tf.errors import InputError
+from lird_tf.io import items
+from lird_tf.io.log import Events, Log, read_log
 from lird_tf.randomness import generator
 
 TRAIN, VALIDATION, TEST = 0, 1, 2

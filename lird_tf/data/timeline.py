@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from lird_tf import records
-from lird_tf.data.log import Events
 from lird_tf.data.state import HISTORY, LONG_AGO, RECENT, SKIPS, UNSEEN, State, fit_history
+from lird_tf.io.log import Events
 
 SAMPLED_SKIPS = 2  # For each positive, on average, where a log has no skips of its own.
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lird_tf.data.log import Events
+from lird_tf.io.log import Events
 from lird_tf.nets.graph import Function, Tensor, ints, new_session, tf, variables
 from lird_tf.progress import steps
 from lird_tf.randomness import generator

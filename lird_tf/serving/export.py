@@ -14,9 +14,9 @@ from lird_tf.errors import InputError, first_line
 from lird_tf.nets.graph import FROZEN, Tensor, new_session, tf
 from lird_tf.nets.rows import lookup
 from lird_tf.rewards import Rewards
-from lird_tf.run.folder import RunFolder
 from lird_tf.serving.graph import Served
 from lird_tf.simulator.response import EXAMPLE_STATE
+from lird_tf.storage.folder import RunFolder
 
 _UNKNOWN = -2
 

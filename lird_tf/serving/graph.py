@@ -7,7 +7,7 @@ from lird_tf.agent.spaces import item_space, network_inputs
 from lird_tf.data.state import State
 from lird_tf.nets.graph import Frozen, Session, Tensor, tf
 from lird_tf.nets.rows import localise, lookup, tally
-from lird_tf.run.folder import RunFolder
+from lird_tf.storage.folder import RunFolder
 
 
 class Served:

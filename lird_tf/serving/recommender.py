@@ -14,9 +14,9 @@ from lird_tf.data.state import State, advance, begin
 from lird_tf.errors import InputError
 from lird_tf.nets.graph import Tensor, ints, new_session, on_first_use
 from lird_tf.rewards import Rewards
-from lird_tf.run.folder import RunFolder
 from lird_tf.serving.graph import Served
 from lird_tf.simulator.response import EXAMPLE_STATE
+from lird_tf.storage.folder import RunFolder
 
 BATCH = 32
 Ids = Iterable[str]

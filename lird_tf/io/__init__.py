@@ -1,0 +1,1 @@
+"""Files and frames become events. Nothing here knows of learning."""

@@ -1,0 +1,1 @@
+"""The run folder: its log, stages, checkpoints and saved policy."""
