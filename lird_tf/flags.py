@@ -17,6 +17,7 @@ from lird_tf.options import RECOMMENDING, SWEEPING, TESTING, USING, Options
 USAGE = """\
 LIRD turns an event log into a recommender of whole lists.
 
+  lird --mode=check --log=events.csv             how the log is read; --output=FILE gets its events
   lird --log=events.csv --run_dir=runs/shop      train; the same command resumes
   lird --mode=test --run_dir=runs/shop           compare with baselines; --log=NEWER scores later events
   lird --mode=recommend --run_dir=runs/shop      lists for all users, --user or --history
@@ -29,12 +30,14 @@ Usual names, such as user_id and timestamp, need no flag; --ROLE_col=none ignore
 Later flags win. --noNAME turns a switch off."""
 
 MODES = {
+    "check": (),
     "train": (),
     "test": (USING, TESTING),
     "recommend": (USING, RECOMMENDING),
     "export": (USING,),
     "sweep": (USING, TESTING, SWEEPING),
 }
+_WRITERS = {"output": ["check", "recommend", "export"], "format": ["check", "recommend"]}
 SETTINGS = {one.name: one for one in (*fields(Config), *fields(Options))}
 _JOINERS = {"where": " and ", "vary": "\n"}  # Flags that may be repeated.
 _DEFINE: dict[type, Any] = {
@@ -93,11 +96,11 @@ def parse(words: list[str]) -> Command:
     options = {one.name: given[one.name] for one in fields(Options) if one.name in given}
     for name in options:
         modes = [mode for mode, groups in MODES.items() if SETTINGS[name].metadata["group"] in groups]
-        modes = ["recommend", "export"] if name == "output" else modes
+        modes = _WRITERS.get(name, modes)
         if values.mode not in modes:
             raise InputError(f"--{name} needs --mode={' or '.join(modes)}")
     settings = {name: value for name, value in given.items() if name not in options}
-    if values.mode == "train":
+    if values.mode in ("check", "train"):
         Config(**settings)  # A bad value is refused before anything is imported.
     return Command(values.mode, settings, Options(**options), frozenset(given))
 

@@ -18,8 +18,9 @@ from lird_tf.errors import InputError
 _MODES = {
     "train": "training.start",
     "test": "training.start",
-    "recommend": "cli.commands",
-    "export": "cli.commands",
+    "check": "cli.check",
+    "recommend": "cli.recommend",
+    "export": "cli.export",
     "sweep": "training.sweep",
 }
 
@@ -40,7 +41,7 @@ def _parse(argv: list[str]) -> flags.Command:
 
 
 def dispatch(command: flags.Command) -> None:
-    if not command.run_dir:
+    if not command.run_dir and command.mode != "check":
         raise InputError("give --run_dir, the folder of the run; see --help")
     getattr(importlib.import_module(f"lird_tf.{_MODES[command.mode]}"), f"{command.mode}_command")(command)
 

@@ -13,7 +13,13 @@ BASELINES = ("random", "popularity", "own frequency", "EASE", "greedy", "CF", "F
 @dataclass(frozen=True)
 class Options:
     policy: str = setting(USING, "shipped", "The policy to use; ddpg is the judge's choice.", choices=POLICIES)
-    output: str = setting(USING, "", "A new file for recommend, or a new folder for export (RUN_DIR/export/N).")
+    output: str = setting(
+        USING, "", "A new file for check or recommend, or a new folder for export (RUN_DIR/export/N)."
+    )
+    format: str = setting(
+        USING, "auto", "The form of that file. auto follows its name, as in lists.csv.gz.",
+        choices=("auto", "table", "csv", "tsv", "jsonl", "parquet"),
+    )  # fmt: skip
 
     test_sessions: int = setting(TESTING, 100, "Simulated sessions of test users.", (2, 100_000))
     short_session: int = setting(TESTING, 20, "Items shown in a short session.", (1, 100_000))
@@ -30,9 +36,6 @@ class Options:
     history: str = setting(RECOMMENDING, "", 'Item ids, oldest first, as a CSV row: bread,"milk, whole".')
     exclude: str = setting(RECOMMENDING, "", "Item ids that may not be shown, as a CSV row.")
     available: str = setting(RECOMMENDING, "", "A file of the only item ids that may be shown.")
-    format: str = setting(
-        RECOMMENDING, "auto", "auto follows the name of --output.", choices=("auto", "table", "csv", "jsonl")
-    )
 
     vary: str = setting(SWEEPING, "", "A flag and its values, as in gamma=0,0.9 or rewards=A|B. It may be repeated.")
     jobs: int = setting(SWEEPING, 0, "Runs at a time on this machine. 0 is one for each core.", (0, 1024))

@@ -20,8 +20,11 @@ _BUILDING = threading.Lock()  # A session must not read a graph that another thr
 
 
 def new_session() -> Session:
-    """A session with a graph of its own. Each op runs on one thread, so sums do not depend on the number of cores."""
-    options = tf.ConfigProto(intra_op_parallelism_threads=1)
+    """A session with a graph of its own. Each op runs on one thread, so sums do not depend on the number of cores.
+
+    It takes no GPU, on which a resumed run would not be exact.
+    """
+    options = tf.ConfigProto(intra_op_parallelism_threads=1, device_count={"GPU": 0})
     return tf.Session(graph=tf.Graph(), config=options)
 
 

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import shutil
 import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -16,6 +17,7 @@ import numpy as np
 from lird_tf import flags
 from lird_tf.config import FILES, LOG, Config
 from lird_tf.errors import InputError, first_line, listing
+from lird_tf.storage.atomic import UNFINISHED, whole_file
 
 FORMAT = 1
 Parts = dict[str, dict[str, np.ndarray]]  # Named sets of named arrays.
@@ -44,12 +46,14 @@ class RunFolder:
     def claim(self, config: Config, digest: str) -> Iterator[None]:
         """Holds the folder for this run. It must be new, empty, or begun with the same data and settings."""
         self.path.mkdir(parents=True, exist_ok=True)
-        others = {path.name for path in self.path.iterdir()} - {_LOCK, f"{_MANIFEST}.part"}
+        others = {path.name for path in self.path.iterdir() if not path.name.startswith(UNFINISHED)} - {_LOCK}
         if others and _MANIFEST not in others:
             raise InputError(f"{self.path} holds files that are not a run; give an empty or new --run_dir")
         with self.locked():
             if (self.path / _MANIFEST).exists():
                 self._check_same(config, digest)
+            for left in list(self.path.rglob(f"{UNFINISHED}*")):
+                shutil.rmtree(left, ignore_errors=True)
             self.write_json(_MANIFEST, {"format": FORMAT, "digest": digest, "config": asdict(config)})
             self.write_text("flags.cfg", flags.as_flagfile(replace(config, reuse="")))
             yield
@@ -129,7 +133,7 @@ class RunFolder:
         arrays: dict[str, Any] = {
             f"{part}:{key}": array for part, named in parts.items() for key, array in named.items()
         }
-        with whole_file(self.path / name) as file:
+        with whole_file(self.path / name) as draft, draft.open("wb") as file:
             np.savez(file, allow_pickle=False, **arrays)
 
     def read_parts(self, name: str) -> Parts:
@@ -141,8 +145,8 @@ class RunFolder:
         return parts
 
     def write_text(self, name: str, text: str) -> None:
-        with whole_file(self.path / name) as file:
-            file.write(text.encode())
+        with whole_file(self.path / name) as draft:
+            draft.write_bytes(text.encode())
 
     def read_text(self, name: str) -> str:
         with self._reading(name) as file:
@@ -162,24 +166,6 @@ class RunFolder:
                 yield file
         except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
             raise InputError(f"{self.path / name} is missing or damaged: {first_line(error)}") from None
-
-
-@contextmanager
-def whole_file(path: Path) -> Iterator[IO[bytes]]:
-    """A file appears whole or not at all."""
-    partial = path.with_name(f"{path.name}.part")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with partial.open("wb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        partial.replace(path)
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}; mend that, and run the same command again") from None
-    finally:
-        with suppress(OSError):
-            partial.unlink()
 
 
 def _plain(value: Any) -> Any:

@@ -1,27 +1,30 @@
-"""`--mode=recommend` and `--mode=export`. Files and ids are checked before TensorFlow loads."""
+"""`--mode=recommend`. Files and ids are checked before TensorFlow loads."""
 
 import csv
 import difflib
 import io
 import sys
-from pathlib import Path
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 
-from lird_tf.cli import output
+from lird_tf.cli.output import Output
 from lird_tf.errors import InputError, listing
 from lird_tf.flags import Command
 from lird_tf.io.items import read_ids
 from lird_tf.io.log import Log, read_log
 from lird_tf.storage import kept_log
-from lird_tf.storage.folder import RunFolder, whole_file
+from lird_tf.storage.folder import RunFolder
 
-_FORMS = {".csv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl", ".json": "jsonl"}
+if TYPE_CHECKING:
+    from lird_tf.serving.recommender import Recommendation
 
 
 def recommend_command(command: Command) -> None:
     folder, options = RunFolder(command.run_dir), command.options
-    config, target = command.reading(folder.trained()), _new(options.output)
+    config, output = command.reading(folder.trained()), Output.of(options)
     folder.check_policy(options.policy)
     if {"user", "history"} <= command.given:
         raise InputError("give --user or --history, not both")
@@ -48,34 +51,35 @@ def recommend_command(command: Command) -> None:
                 f"Skipped {count:,} unknown items in {what}; ids look like {listing(model.names, 3)}.", file=sys.stderr
             )
 
-    form = _FORMS.get(Path(options.output).suffix.lower(), "table") if options.format == "auto" else options.format
-    if target is None:
-        output.write(sys.stdout, form, zip(users, found, strict=True), model.names)
-        return
-    with whole_file(target) as file:
-        text = io.TextIOWrapper(file, "utf-8", newline="")
-        output.write(text, form, zip(users, found, strict=True), model.names)
-        text.detach()
-    print(f"Wrote {len(users):,} lists to {target}.", file=sys.stderr)
+    _write(output, list(zip(users, found, strict=True)), model.names)
+    if output.path:
+        print(f"Wrote {len(users):,} lists to {output.path}.", file=sys.stderr)
 
 
-def export_command(command: Command) -> None:
-    folder = RunFolder(command.run_dir)
-    command.reading(folder.trained())
-    folder.check_policy(command.options.policy)
-    versions = [int(path.name) for path in folder.path.glob("export/*") if path.name.isdecimal()]
-    target = _new(command.options.output) or folder.path / "export" / str(max(versions, default=0) + 1)
+def _write(output: Output, lists: list[tuple[str, "Recommendation"]], names: dict[str, str]) -> None:
+    """JSON Lines has a row for each user, and the other forms one for each item."""
 
-    from lird_tf.serving.export import export
+    def ranked(found: "Recommendation") -> Iterator[tuple[int, str, str, float]]:
+        for rank, (item, score) in enumerate(zip(found.items, found.scores, strict=True), 1):
+            yield rank, item, names[item], round(score, 4)
 
-    export(folder, command.options.policy, target)
-    print(f"Exported to {target}.")
+    def lines() -> Iterator[str]:
+        for user, found in lists:
+            yield f"For {user or 'this history'}{'' if found.items else ': no item is allowed'}"
+            for rank, item, name, score in ranked(found):
+                yield f"{rank:4} {score:8.3f}  {item}{'' if name == item else f'  {name}'}"
 
-
-def _new(path: str) -> Path | None:
-    if path and Path(path).expanduser().exists():
-        raise InputError(f"{path} exists already; remove it, or give another --output")
-    return Path(path).expanduser() if path else None
+    if output.form == "table":
+        output.write_lines(lines())
+    elif output.form == "jsonl":
+        nested = [
+            (user, [{"item": item, "name": name, "score": score} for _, item, name, score in ranked(one)], one.unknown)
+            for user, one in lists
+        ]
+        output.write(pd.DataFrame(nested, columns=["user", "items", "unknown"]))
+    else:
+        rows = [(user, *row) for user, found in lists for row in ranked(found)]
+        output.write(pd.DataFrame(rows, columns=["user", "rank", "item", "name", "score"]))
 
 
 def _cells(row: str) -> list[str]:
