@@ -15,7 +15,8 @@ from lird_tf import Config
 from lird_tf.options import Options
 from lird_tf.storage import kept_log
 from lird_tf.storage.folder import RunFolder
-from lird_tf.training.sweep import Job, run_all, run_job
+from lird_tf.training.parallel import run_all
+from lird_tf.training.sweep import Job, run_job
 
 HOME = (logs.RUNS / "experiments/sardine").resolve()
 LOGGED_USERS, NEW_USERS, LIST_LEN = 600, 60, 10

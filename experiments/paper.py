@@ -9,11 +9,12 @@ import numpy as np
 from experiments import logs, pages
 from experiments.pages import SEEDS, BySeed
 from lird_tf import flags
-from lird_tf.main import quiet_tensorflow
 from lird_tf.options import Options
+from lird_tf.quiet import quiet_tensorflow
 from lird_tf.storage import kept_log
 from lird_tf.storage.folder import RunFolder
-from lird_tf.training.sweep import Job, run_all, run_job
+from lird_tf.training.parallel import run_all
+from lird_tf.training.sweep import Job, run_job
 
 HOME = (logs.RUNS / "experiments/movielens").resolve()
 # The defaults, but with the paper's data protocol and sizes, so that both variants meet the same judge and users.

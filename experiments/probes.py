@@ -9,7 +9,7 @@ from unittest import mock
 import numpy as np
 
 from lird_tf import flags
-from lird_tf.main import quiet_tensorflow
+from lird_tf.quiet import quiet_tensorflow
 from lird_tf.storage import kept_log
 from lird_tf.storage.folder import RunFolder
 

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from lird_tf.agent.actor import Actor
     from lird_tf.agent.critic import Critic
+    from lird_tf.api import train
     from lird_tf.config import Config
     from lird_tf.errors import InputError
     from lird_tf.serving.recommender import Recommender
     from lird_tf.simulator.simulator import Simulator
-    from lird_tf.training.start import train
 
 __all__ = ["Actor", "Config", "Critic", "InputError", "Recommender", "Simulator", "train"]
 
@@ -22,7 +22,7 @@ _HOMES = {
     "InputError": "errors",
     "Recommender": "serving.recommender",
     "Simulator": "simulator.simulator",
-    "train": "training.start",
+    "train": "api",
 }
 
 

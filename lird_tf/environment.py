@@ -21,7 +21,7 @@ Observation = dict[str, np.ndarray]
 class SimulatorEnv(gymnasium.Env[Observation, np.ndarray]):
     """One session an episode. Items are rows of `item_ids`, `names` and `embeddings`; row 0 is padding.
 
-    An action is K rows. One that is repeated in the list, or barred by `--repeats`, leaves its position empty.
+    An action is K rows. Row 0, or one that is repeated or barred by `--repeats`, leaves its position empty.
     An observation has the last N positives and the recent skips, newest first.
     `simulator` is one that `--simulator` takes, or "judge", which plays the test users.
     """
@@ -37,9 +37,7 @@ class SimulatorEnv(gymnasium.Env[Observation, np.ndarray]):
         self._simulator = Simulator(fitted.models[name], data.shown, starts, self._config, data.item_rows - 1)
         self.item_ids, self.names = data.log.item_ids, data.log.names
         self.embeddings = fitted.policy["items"]["embeddings"]
-        self.action_space = MultiDiscrete(
-            [data.item_rows - 1] * self._config.list_len, start=[1] * self._config.list_len
-        )
+        self.action_space = MultiDiscrete([data.item_rows] * self._config.list_len)
         self._widths = {"history": self._config.weights_len, "skips": SKIPS}
         self.observation_space: Any = Dict(
             {key: MultiDiscrete([data.item_rows] * size) for key, size in self._widths.items()}
@@ -54,7 +52,7 @@ class SimulatorEnv(gymnasium.Env[Observation, np.ndarray]):
     def step(self, action: np.ndarray) -> tuple[Observation, float, bool, bool, dict]:
         items = np.asarray(action)
         if not self.action_space.contains(items):
-            raise InputError(f"an action is {self._config.list_len} item rows from 1 to {len(self.item_ids) - 1}")
+            raise InputError(f"an action is {self._config.list_len} item rows from 0 to {len(self.item_ids) - 1}")
         repeated = np.tril(items[:, None] == items, -1).any(1) | np.isin(items, self._simulator.state.barred)
         step = self._simulator.step(np.where(repeated, 0, items)[None].astype(np.int32), self.np_random)
         self._lists += 1

@@ -2,6 +2,7 @@
 
 import difflib
 import itertools
+import os
 import re
 import textwrap
 from dataclasses import fields, replace
@@ -113,21 +114,23 @@ def _expand(words: list[str], parents: tuple[Path, ...]) -> list[str]:
         if name not in ("--flagfile", "-flagfile"):
             expanded.append(word)
             continue
-        path = (parents[-1].parent if parents else Path()) / (value if equals else next(remaining, ""))
-        path = path if path.is_file() else _bundled(path.name) if path.parent == Path() else path
+        named = Path(os.path.expanduser(value if equals else next(remaining, "")))
+        path = (parents[-1].parent if parents else Path()) / named
+        if not path.is_file() and named.parent == Path():
+            path = _bundled(named.name) or path
         if path.resolve() in parents:
             raise InputError(f"the flagfile {path} includes itself")
         expanded += _expand(_read(path), (*parents, path.resolve()))
     return expanded
 
 
-def _bundled(name: str) -> Path:
+def _bundled(name: str) -> Path | None:
     """An installed package holds the flagfiles; a checkout has them beside it."""
     package = Path(__file__).parent
     files = (
         folder / f"{name.removesuffix('.cfg')}.cfg" for folder in (package / "flagfiles", package.parent / "flags")
     )
-    return next(filter(Path.is_file, files), Path(name))
+    return next(filter(Path.is_file, files), None)
 
 
 def _read(path: Path) -> list[str]:

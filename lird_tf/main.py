@@ -13,23 +13,7 @@ from absl.flags import FLAGS
 
 from lird_tf import flags
 from lird_tf.errors import InputError
-
-# Imported once the flags are checked. Each checks its files before it imports TensorFlow.
-_MODES = {
-    "train": "training.start",
-    "test": "training.start",
-    "check": "cli.check",
-    "recommend": "cli.recommend",
-    "export": "cli.export",
-    "sweep": "training.sweep",
-}
-
-
-def quiet_tensorflow() -> None:
-    os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
-    os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
-    # tf.compat.v1 warns of its own deprecated insides, which a user can do nothing about.
-    logging.getLogger("tensorflow").addFilter(lambda record: record.levelno >= logging.ERROR)
+from lird_tf.quiet import quiet_tensorflow
 
 
 def _parse(argv: list[str]) -> flags.Command:
@@ -43,7 +27,8 @@ def _parse(argv: list[str]) -> flags.Command:
 def dispatch(command: flags.Command) -> None:
     if not command.run_dir and command.mode != "check":
         raise InputError("give --run_dir, the folder of the run; see --help")
-    getattr(importlib.import_module(f"lird_tf.{_MODES[command.mode]}"), f"{command.mode}_command")(command)
+    # Imported once the flags are checked. Each mode checks its files before it imports TensorFlow.
+    getattr(importlib.import_module(f"lird_tf.cli.{command.mode}"), f"{command.mode}_command")(command)
 
 
 def _run(command: flags.Command) -> None:

@@ -12,7 +12,9 @@ BASELINES = ("random", "popularity", "own frequency", "EASE", "greedy", "CF", "F
 
 @dataclass(frozen=True)
 class Options:
-    policy: str = setting(USING, "shipped", "The policy to use; ddpg is the judge's choice.", choices=POLICIES)
+    policy: str = setting(
+        USING, "shipped", "The policy to use; ddpg is the checkpoint with the best validation return.", choices=POLICIES
+    )
     output: str = setting(
         USING, "", "A new file for check or recommend, or a new folder for export (RUN_DIR/export/N)."
     )
@@ -26,7 +28,7 @@ class Options:
     long_session: int = setting(TESTING, 100, "Items shown in a long session.", (1, 100_000))
     frozen: bool = setting(TESTING, False, "Test only the frozen policy, which does not learn within a session.")
     judge: str = setting(
-        TESTING, "learned", "The simulator that plays the users.",
+        TESTING, "learned", "The user model of the test sessions. learned is one that was held out of training.",
         choices=("learned", "grouped", "per_record", "reference"),
     )  # fmt: skip
     baselines: str = setting(TESTING, "all", f"all, none, or some of: {','.join(BASELINES)}.")

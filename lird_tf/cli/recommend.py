@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
+from lird_tf.cli.later_log import later_settings
 from lird_tf.cli.output import Output
 from lird_tf.errors import InputError, listing
 from lird_tf.flags import Command
@@ -33,7 +34,7 @@ def recommend_command(command: Command) -> None:
         users, ids = [""], _cells(options.history)
         histories = [np.arange(len(ids))]
     else:
-        log = read_log(config) if "log" in command.given else kept_log.read(folder)
+        log = read_log(later_settings(command, folder)) if "log" in command.given else kept_log.read(folder)
         (users, histories), ids = _histories(log, options.user if "user" in command.given else None), log.item_ids
         if "log" in command.given:
             print(log.summary, file=sys.stderr)

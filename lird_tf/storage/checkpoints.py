@@ -2,7 +2,6 @@
 
 import shutil
 import tempfile
-import zlib
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -11,7 +10,9 @@ import numpy as np
 
 from lird_tf.errors import InputError, first_line
 from lird_tf.nets.graph import Session, tf
-from lird_tf.storage.folder import Parts, RunFolder
+from lird_tf.storage.atomic import cannot_write
+from lird_tf.storage.folder import RunFolder
+from lird_tf.storage.store import Parts
 
 _ENDINGS = (".index", ".data-00000-of-00001")
 
@@ -34,14 +35,14 @@ class Checkpoints:
                 self._saver.save(self._sess, str(self._path / "ddpg"), number, write_meta_graph=False)
         except tf.errors.OpError as error:
             cause = first_line(Exception(error.message.strip().splitlines()[-1]))
-            raise InputError(f"cannot write to {self._path}: {cause}; mend that, and run the same command") from None
+            raise cannot_write(self._path, cause) from None
         self._folder.write_parts(f"checkpoints/ddpg-{number}.npz", progress | {"files": {"crc": self._sums(number)}})
 
     def _files(self, number: int) -> list[Path]:
         return [self._path / f"ddpg-{number}{ending}" for ending in _ENDINGS]
 
     def _sums(self, number: int) -> np.ndarray:
-        return np.array([zlib.crc32(file.read_bytes()) for file in self._files(number)])
+        return np.array([self._folder.checksum(f"checkpoints/{file.name}") for file in self._files(number)])
 
     def progress(self, number: int) -> Parts | None:
         """None unless the checkpoint is whole."""
@@ -61,7 +62,7 @@ class Checkpoints:
         # Saver reads its path as a glob, so it cannot restore from a folder such as `runs [old]`.
         with tempfile.TemporaryDirectory() as plain, self._sess.graph.as_default():
             for file in self._files(number):
-                Path(plain, file.name).symlink_to(file)
+                shutil.copyfile(file, Path(plain, file.name))
             self._saver.restore(self._sess, str(Path(plain, f"ddpg-{number}")))
         return progress
 

@@ -1,33 +1,27 @@
 """The run folder: what it holds, and the rule that no run is overwritten or mixed with another."""
 
 import hashlib
-import json
-import os
 import shutil
-import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import IO, Any
 
 import filelock
 import numpy as np
 
 from lird_tf import flags
 from lird_tf.config import FILES, LOG, Config
-from lird_tf.errors import InputError, first_line, listing
-from lird_tf.storage.atomic import UNFINISHED, whole_file
+from lird_tf.errors import InputError, listing
+from lird_tf.storage.atomic import UNFINISHED
+from lird_tf.storage.store import Parts, Store
 
 FORMAT = 1
-Parts = dict[str, dict[str, np.ndarray]]  # Named sets of named arrays.
-_LOCK, _MANIFEST = "lock", "run.json"
+RESULTS = ("policy*", "checkpoints", "projector*", "report.txt", "metrics.json")  # Globs of files or whole folders.
+_LOCK, _MANIFEST, _CHECKSUMS = "lock", "run.json", "checksums.json"
 
 
-class RunFolder:
-    def __init__(self, path: str | os.PathLike[str]) -> None:
-        self.path = Path(path).expanduser()
-
+class RunFolder(Store):
     @contextmanager
     def locked(self) -> Iterator[None]:
         lock = filelock.FileLock(self.path / _LOCK)
@@ -101,10 +95,17 @@ class RunFolder:
         if policy not in (kept := self.read_json("metrics.json")["checkpoints"]):
             raise InputError(f"{self.path} has no policy {policy!r}, only {listing(kept)}")
 
+    def record_results(self) -> None:
+        """The last step of training."""
+        found = (path for pattern in RESULTS for top in self.path.glob(pattern) for path in (top, *top.rglob("*")))
+        names = sorted(path.relative_to(self.path).as_posix() for path in found if path.is_file())
+        self.write_json(_CHECKSUMS, {name: self.checksum(name) for name in names})
+
     def finished(self, config: Config) -> bool:
+        """Whether training reached these settings' end, and each of its results is still as it was written."""
         with suppress(InputError):
-            done = self.read_json("metrics.json")["episodes"] == config.rounds * config.parallel_sessions
-            return done and zipfile.is_zipfile(self.path / "policy.npz")
+            whole = all(self.checksum(name) == crc for name, crc in self.read_json(_CHECKSUMS).items())
+            return whole and self.read_json("metrics.json")["episodes"] == config.rounds * config.parallel_sessions
         return False
 
     def stage(self, name: str, depends_on: object, fit: Callable[[], Parts], reuse: str) -> Parts:
@@ -128,48 +129,3 @@ class RunFolder:
             )
         self.write_parts(file, parts)
         return parts
-
-    def write_parts(self, name: str, parts: Parts) -> None:
-        arrays: dict[str, Any] = {
-            f"{part}:{key}": array for part, named in parts.items() for key, array in named.items()
-        }
-        with whole_file(self.path / name) as draft, draft.open("wb") as file:
-            np.savez(file, allow_pickle=False, **arrays)
-
-    def read_parts(self, name: str) -> Parts:
-        parts: Parts = {}
-        with self._reading(name) as file, np.load(file) as arrays:
-            for label, array in arrays.items():
-                part, _, key = label.partition(":")
-                parts.setdefault(part, {})[key] = array
-        return parts
-
-    def write_text(self, name: str, text: str) -> None:
-        with whole_file(self.path / name) as draft:
-            draft.write_bytes(text.encode())
-
-    def read_text(self, name: str) -> str:
-        with self._reading(name) as file:
-            return file.read().decode()
-
-    def write_json(self, name: str, value: object) -> None:
-        self.write_text(name, json.dumps(_plain(value), indent=1, allow_nan=False) + "\n")
-
-    def read_json(self, name: str) -> Any:
-        with self._reading(name) as file:
-            return json.load(file)
-
-    @contextmanager
-    def _reading(self, name: str) -> Iterator[IO[bytes]]:
-        try:
-            with (self.path / name).open("rb") as file:
-                yield file
-        except (OSError, ValueError, EOFError, zipfile.BadZipFile) as error:
-            raise InputError(f"{self.path / name} is missing or damaged: {first_line(error)}") from None
-
-
-def _plain(value: Any) -> Any:
-    """Turns records into dicts, for JSON."""
-    if hasattr(value, "_asdict"):
-        value = value._asdict()
-    return {key: _plain(part) for key, part in value.items()} if isinstance(value, dict) else value

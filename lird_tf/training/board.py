@@ -1,6 +1,8 @@
 """What a run shows in TensorBoard."""
 
-from collections.abc import Iterable, Sequence
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import asdict
 from typing import Any, Self
 
@@ -16,6 +18,7 @@ from lird_tf.config import FILES, LOG, Config
 from lird_tf.data.dataset import Dataset
 from lird_tf.errors import printable
 from lird_tf.nets.graph import Parts, tf
+from lird_tf.storage.atomic import cannot_write
 from lird_tf.storage.folder import RunFolder
 
 PROJECTED = 10_000  # The most popular items; the projector is slow with more.
@@ -30,25 +33,40 @@ class Board:
     """Steps are DDPG updates."""
 
     def __init__(self, folder: RunFolder) -> None:
-        self._folder = folder
-        with tf.Graph().as_default():
-            self._writer = tf.summary.FileWriter(str(folder.path.resolve()))
+        self._folder, self._path = folder, folder.path.resolve() / f"events.out.tfevents.{time.time():.6f}"
+        # FileWriter writes from a thread of its own, which answers a full disk with a traceback.
+        with self._writing():
+            self._writer = tf.io.TFRecordWriter(str(self._path))
+        self._event(file_version="brain.Event:2")
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
-        self._writer.close()
+        with self._writing():
+            self._writer.close()
 
     def flush(self) -> None:
-        self._writer.flush()
+        with self._writing():
+            self._writer.flush()
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        try:
+            yield
+        except tf.errors.OpError as error:
+            raise cannot_write(self._path, printable(error.message.rpartition("; ")[2])) from None
+
+    def _event(self, **content: Any) -> None:
+        with self._writing():
+            self._writer.write(tf.Event(wall_time=time.time(), **content).SerializeToString())
 
     def _add(self, summary: Any, step: int) -> None:
-        self._writer.add_summary(summary.SerializeToString(), step)
+        self._event(summary=tf.Summary.FromString(summary.SerializeToString()), step=step)
 
     def forget_after(self, step: int) -> None:
         """Hides what an interrupted attempt wrote after its last checkpoint."""
-        self._writer.add_session_log(tf.SessionLog(status=tf.SessionLog.START), step + 1)
+        self._event(session_log=tf.SessionLog(status=tf.SessionLog.START), step=step + 1)
         charts = [
             layout_pb2.Chart(title=title, multiline=layout_pb2.MultilineChartContent(tag=[tags]))
             for title, tags in _CHARTS.items()
@@ -57,7 +75,7 @@ class Board:
         self._add(custom_scalars.pb(layout), step + 1)
 
     def graph(self, graph: Any) -> None:
-        self._writer.add_graph(graph)
+        self._event(graph_def=graph.as_graph_def(add_shapes=True).SerializeToString())
 
     def scalars(self, scalars: dict[str, float], step: int) -> None:
         self._add(tf.Summary(value=[{"tag": tag, "simple_value": value} for tag, value in scalars.items()]), step)
