@@ -199,7 +199,7 @@ def test_a_shown_list_becomes_skips_around_the_taken_item(read):
     log = read("user,item,impressions\nu,b,a| b|c\nu,z,a|b\nu,,c|a\nu,y,\nu,,|\n")
     assert "".join(spelled(log)) == "abcabzcay"
     assert log.events.level.tolist() == [0, 1, 0, 0, 0, 1, 0, 0, 1]
-    assert log.events.shown.tolist() == [0, 0, 0, 1, 1, 1, 2, 2, 3]
+    assert log.events.shown.tolist() == [0, 0, 0, 1, 1, 1, 2, 2, -1]
     log = read('{"user": 1, "item": 2, "offer": [1, 2], "event": "order"}\n', shown_col="offer")
     assert log.events.level.tolist() == [0, 2]
 

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from lird_tf import Config, records
 from lird_tf.agent.spaces import last_items
-from lird_tf.data.dataset import TEST, TRAIN, VALIDATION, load_dataset, logged_repeats
+from lird_tf.data.dataset import TEST, TRAIN, VALIDATION, load_dataset
 from lird_tf.data.queries import draw_queries, query_states
 from lird_tf.data.state import UNSEEN, advance, begin
 from lird_tf.data.timeline import Timeline, with_sampled_skips
@@ -63,19 +63,6 @@ def test_sampled_skips_keep_every_positive_and_avoid_its_neighbours():
     skipped = mixed.level == 0
     assert skipped.mean() == pytest.approx(2 / 3, abs=0.02)
     assert (mixed.item[skipped] != log.item[mixed.time[skipped]]).all()
-
-
-@pytest.mark.parametrize(
-    ("item", "time", "rule"),
-    [
-        ([1, 2, 3, 4], [1, 2, 3, 4], "never"),
-        ([1, 2, 1, 4], [1, 2, 3, 4], "session"),
-        ([1, 1, 3, 4], [1, 2, 3, 4], "always"),
-        ([1, 1, 1, 4], [1, 1, 3, 3], "session"),
-    ],
-)
-def test_repeats_follow_the_log(item, time, rule):
-    assert logged_repeats(events(item, session=[0, 0, 1, 1], time=time)) == rule
 
 
 def test_low_ratings_are_skips_but_free_ddpg_no_more_than_positives_do():

@@ -10,6 +10,7 @@ import pandas as pd
 
 from lird_tf import records
 from lird_tf.config import Config
+from lird_tf.data.repeats import logged_repeats
 from lird_tf.data.timeline import Timeline, with_sampled_skips
 from lird_tf.errors import InputError
 from lird_tf.io import items
@@ -20,7 +21,6 @@ TRAIN, VALIDATION, TEST = 0, 1, 2
 FEWEST_GROUPS = 10
 NEWEST_LISTS = 120  # The lists of one user that a learned simulator reads.
 MOST_SIMULATED = 1_500_000  # Positives that get sampled skips. The simulators would not read more.
-RARE = 0.01  # A kind of repeat that is less common than this is taken for noise.
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ class Dataset:
     @cached_property
     def digest(self) -> str:
         """Tells whether two runs learn from the same data."""
-        digest = hashlib.sha256(repr((self.log.item_ids, self.log.has_sessions)).encode())
+        digest = hashlib.sha256(repr((self.log.item_ids, self.log.kind.value, self.log.has_sessions)).encode())
         for array in (*self.log.events, self.part, self.own_embeddings):
             digest.update(b"" if array is None else np.ascontiguousarray(array).data)
         return digest.hexdigest()
@@ -71,7 +71,7 @@ def load_dataset(config: Config, frame: pd.DataFrame | None = None) -> Dataset:
 
 def make_dataset(config: Config, log: Log, own_embeddings: np.ndarray | None) -> Dataset:
     part = _split(log.events, config)
-    logged = shown = Timeline(log.events, config.list_len)
+    logged = shown = Timeline(log.events, config.list_len, log.taken)
     if not log.has_skips:
         rng = generator(config.seed, "skips")
         shown = Timeline(with_sampled_skips(_some_users(log.events, part, rng), rng), config.list_len)
@@ -113,17 +113,6 @@ def _split(events: Events, config: Config) -> np.ndarray:
     return part[owner[sessions]]
 
 
-def logged_repeats(events: Events) -> str:
-    """The strictest rule that the log keeps. Rows of one item at one time are a quantity, not a repeat."""
-    events = records.take(events, events.user % -(-len(events.user) // 2_000_000) == 0)  # Some users tell as much.
-    rows = pd.DataFrame({"user": events.user, "session": events.session, "item": events.item, "time": events.time})
-    distinct = ~rows.duplicated()
-    if rows[distinct].duplicated(["session", "item"]).mean() >= RARE:
-        return "always"
-    taken = rows[distinct & (events.level > 0)]
-    return "session" if taken.duplicated(["user", "item"]).mean() >= RARE else "never"
-
-
 def _resolve(config: Config, log: Log, shown: Timeline) -> Config:
     lists = len(shown.lists.start)
     usual_session = np.median(np.unique(shown.events.session[shown.lists.start], return_counts=True)[1])
@@ -133,7 +122,7 @@ def _resolve(config: Config, log: Log, shown: Timeline) -> Config:
     return replace(
         config,
         rewards=log.rewards,
-        repeats=logged_repeats(log.events) if config.repeats == "auto" else config.repeats,
+        repeats=logged_repeats(log) if config.repeats == "auto" else config.repeats,
         episode_len=episode_len,
         episodes=config.episodes or math.ceil(transitions / episode_len),
         pull=config.pull or (0.02 if log.has_impressions else 1.0),

@@ -34,7 +34,7 @@ def draw_among(timeline: Timeline, among: np.ndarray, sessions: bool, most: int,
         weights /= np.maximum(np.bincount(events.session[at])[events.session[at]], 8)
     at = np.sort(at[np.argsort(rng.exponential(size=len(at)) / weights)[:most]])
     if not positive.all():  # Ask before the list is shown, or its skips would give the answer away.
-        at = np.unique(timeline.lists.start[timeline.list_of[at]])
+        at = np.unique(timeline.list_starts(at))
     first = timeline.positives_before[at]
     end = timeline.positives_before[np.searchsorted(events.session, events.session[at], "right")]
     graded = timeline.positives * MOST_LEVELS + events.level[positive]

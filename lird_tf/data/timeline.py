@@ -7,6 +7,7 @@ import numpy as np
 from lird_tf import records
 from lird_tf.data.state import HISTORY, LONG_AGO, RECENT, SKIPS, UNSEEN, State, fit_history
 from lird_tf.io.log import Events
+from lird_tf.io.rows import NO_LIST
 
 SAMPLED_SKIPS = 2  # For each positive, on average, where a log has no skips of its own.
 
@@ -32,23 +33,42 @@ def window(values: np.ndarray, first: np.ndarray, count: np.ndarray, width: int,
 
 
 class Timeline:
-    """A shown list longer than K becomes several lists, so it loses no click. A shorter one is padded."""
+    """A shown list longer than K becomes several lists, so it loses no click. A shorter one is padded.
 
-    def __init__(self, events: Events, list_len: int) -> None:
+    Organic events are in histories and states, and in no list. `taken` marks what `never` bars, if not the positives.
+    """
+
+    def __init__(self, events: Events, list_len: int, taken: np.ndarray | None = None) -> None:
         self.events = events
         self.user_start, self.session_start = run_starts(events.user), run_starts(events.session)
-        position = (np.arange(len(events.item), dtype=np.int32) - run_starts(events.shown)) % list_len
-        self.list_of = np.cumsum(position == 0, dtype=np.int32) - 1
-        start = np.flatnonzero(position == 0)
-        items = np.zeros((len(start), list_len), np.int32)
+        listed = ~events.organic
+        position = (np.arange(listed.sum(), dtype=np.int32) - run_starts(events.shown[listed])) % list_len
+        is_first = np.zeros(len(listed), bool)
+        is_first[listed] = position == 0
+        self.list_of = np.cumsum(is_first, dtype=np.int32) - 1  # For an organic event, the last list before it.
+        items = np.zeros((is_first.sum(), list_len), np.int32)
         levels = np.full(items.shape, UNSEEN, np.int32)
-        items[self.list_of, position], levels[self.list_of, position] = events.item, events.level
-        self.lists = Lists(start, items, levels)
+        place = self.list_of[listed], position
+        items[place], levels[place] = events.item[listed], events.level[listed]
+        self.lists = Lists(np.flatnonzero(is_first), items, levels)
 
         positive = events.level > 0
         self.positives, self._skips = events.item[positive], events.item[~positive]
         self._positive_list = self.list_of[positive]
         self.positives_before = np.pad(np.cumsum(positive, dtype=np.int32), (1, 0))
+        self._taken, self._taken_before = self.positives, self.positives_before
+        if taken is not None and (taken != positive).any():
+            self._taken, self._taken_before = events.item[taken], np.pad(np.cumsum(taken, dtype=np.int32), (1, 0))
+
+    def list_starts(self, at: np.ndarray) -> np.ndarray:
+        """The first event of each event's list. An organic event stands for itself."""
+        return np.where(self.events.shown[at] == NO_LIST, at, self.lists.start[self.list_of[at]])
+
+    def taken(self, at: np.ndarray) -> np.ndarray:
+        """All that the user took or rated before each event, newest first."""
+        end = self._taken_before[at]
+        count = end - self._taken_before[self.user_start[at]]
+        return window(self._taken, end - 1, count, count.max(initial=0), -1)
 
     def history(self, at: np.ndarray, width: int = HISTORY) -> np.ndarray:
         """The user's positives before each event, newest first."""
@@ -60,9 +80,10 @@ class Timeline:
         """The state before each event. `repeats` bars only what was taken, because the log may show a skip again."""
         end, session_start = self.positives_before[at], self.session_start[at]
         basket = end - self.positives_before[session_start]
-        since = self.list_of[at, None] - 1 - window(self._positive_list, end - 1, basket, RECENT, -1)
+        last_list = self.list_of[at] - (self.events.shown[at] != NO_LIST)
+        since = last_list[:, None] - window(self._positive_list, end - 1, basket, RECENT, -1)
         if repeats == "never":
-            barred = self.history(at, len(self.positives))
+            barred = self.taken(at)
         else:
             barred = window(self.positives, end - 1, basket, basket.max(initial=0) if repeats == "session" else 0, -1)
         return State(

@@ -10,12 +10,14 @@ import pyarrow.compute as pc
 
 from lird_tf.config import EXAMPLE_LOG, Config
 from lird_tf.errors import InputError, listing
-from lird_tf.io import example, feedback, files, items, owners, shown, times, where
+from lird_tf.io import example, files, items, kind, lists, owners, responses, shown, times, visits
+from lird_tf.io.kind import Kind
 from lird_tf.io.owners import Ids
 from lird_tf.io.roles import Roles, find_roles
-from lird_tf.io.table import Table, distinct, frame_table, matches, read_table
+from lird_tf.io.rows import NO_LIST, Rows, changes, run_numbers
+from lird_tf.io.selection import select
+from lird_tf.io.table import Table, distinct, frame_table, read_table
 from lird_tf.randomness import generator
-from lird_tf.rewards import Rewards
 
 
 class Events(NamedTuple):
@@ -23,10 +25,15 @@ class Events(NamedTuple):
 
     user: np.ndarray
     session: np.ndarray
-    shown: np.ndarray  # The list that the event was shown in. Without a list column, the session.
+    shown: np.ndarray  # The list that the event was shown in, or NO_LIST. In a log without lists, the session.
     item: np.ndarray  # Rows count from 1, because row 0 is padding.
     level: np.ndarray  # 0 is a skip.
     time: np.ndarray  # The share of the log that came before, from 0 to 1.
+
+    @property
+    def organic(self) -> np.ndarray:
+        """Marks the positives that users found alone. They belong to a history, and to no shown list."""
+        return self.shown == NO_LIST
 
 
 @dataclass(frozen=True)
@@ -35,29 +42,30 @@ class Log:
     item_ids: list[str]  # By row, so the first is "".
     names: list[str]  # By row. An item without a name goes by its id.
     user_ids: list[str]  # By number. A visitor without an id is "session ID".
-    has_sessions: bool
+    kind: Kind
+    has_sessions: bool  # Whether the log names them. Pauses may part a log of impressions all the same.
     summary: str
     rewards: str  # The text of --rewards that gives these levels.
     seconds: np.ndarray | None  # By event, since the epoch.
 
     @property
     def has_skips(self) -> bool:
-        return bool((self.events.level == 0).any())
+        return self.kind != Kind.POSITIVES
 
     @property
     def has_impressions(self) -> bool:
         """Whether it tells what was shown and passed over. A low rating is a skip, but of an item the user chose."""
-        return self.has_skips and not Rewards.parse(self.rewards).thresholds
+        return self.kind == Kind.IMPRESSIONS
 
+    @property
+    def taken(self) -> np.ndarray:
+        """Marks the events that `--repeats=never` bars: the positives, and what was rated low."""
+        return (self.events.level > 0) | (not self.has_impressions)
 
-class _Rows(NamedTuple):
-    """The rows that are used."""
-
-    users: Ids
-    visits: Ids
-    level: np.ndarray
-    rewards: str
-    summary: str
+    def items_by_user(self, marked: np.ndarray) -> list[np.ndarray]:
+        """The item rows of each user's marked events, oldest first."""
+        counts = np.bincount(self.events.user[marked], minlength=len(self.user_ids))
+        return np.split(self.events.item[marked], np.cumsum(counts)[:-1])
 
 
 def read_log(config: Config, frame: pd.DataFrame | None = None) -> Log:
@@ -74,86 +82,66 @@ def _parse(table: Table, config: Config, credit: str = "") -> Log:
     columns = roles.columns
     for column in roles.unused:
         table.release(column)
-    users, visits, level, rewards, summary = _select(table, roles, config)
-    seconds, time = None, np.arange(len(table), dtype=np.int32)
-    if roles.times:
-        seconds, time = times.read_times(table, roles.times, config.time_format)
-    lists = owners.read_owner(table, columns["list"]) if "list" in columns else None
-    row: np.ndarray | slice = slice(None)
+    users, sessions, feedback, summary = select(table, roles, config)
+    user, session, user_ids = owners.number(users, sessions)
+    item, values = distinct(table.columns[columns["item"]])
+    table.check_ids(columns["item"], item, values)
+    rows = Rows(user, session, item, feedback.level, time=np.arange(len(table), dtype=np.int32))
+    rows = _with_times_and_lists(rows, table, roles, config)
     if "shown" in columns:
-        row, item, taken, values, added = shown.unfold(table, columns["item"], columns["shown"])
-        level = np.where(taken, level[row], np.int8(0))
-        summary += f" Shown lists make {len(item):,} events; {added:,} taken items were not in their list and end it."
-        if (wrong := matches(values, r"^\d[.,]\d+[eE]\+\d\d$")[item]).any():
-            text = "a spreadsheet has rounded an id in {} or in the item beside it; export the ids again as text"
-            raise table.mistake(np.bincount(row[wrong], minlength=len(table)) > 0, columns["shown"], text)
-    else:
-        item, values = distinct(table.columns[columns["item"]])
-        table.check_ids(columns["item"], item, values)
-    item, item_ids = _catalogue(item, values, table.source)
-    names = items.read_names(config, item_ids, items.logged_names(table, roles, config))
+        rows, values = shown.unfold(table, rows, columns["item"], columns["shown"])
+    logged_names = items.logged_names(table, roles, config)
     for column in range(len(table.columns)):
         table.release(column)
 
-    owner = owners.number(users, visits, lists)
-    if isinstance(row, np.ndarray):
-        owner = owners.Owners(owner.user[row], owner.session[row], row, owner.user_ids)
-    time = times.ranks(time[row])
-    order = owners.in_order(owner, time, generator(config.seed, "ties"))
-    session = _renumber(owner.session[order])
-    events = Events(
-        user=owner.user[order],
-        session=session,
-        shown=session if owner.shown is None else _renumber(owner.shown[order]),
-        item=item[order],
-        level=level[order],
-        time=time[order] / len(order),
-    )
+    log_kind = kind.decide(rows, feedback.rated and "shown" not in columns, config.log_kind)
+    if log_kind == Kind.POSITIVES and not feedback.rated and not rows.level.all():
+        summary += f" Left out {(rows.level == 0).sum():,} skips; --log_kind=impressions would learn from them."
+        rows = rows.take(rows.level > 0)
+    if rows.shown is not None and "shown" not in columns:
+        displayed = (rows.level == 0) | (log_kind != Kind.IMPRESSIONS)
+        rows = rows._replace(shown=lists.by_id(rows, rows.shown, displayed))
+    if log_kind == Kind.IMPRESSIONS:
+        count, rows = len(rows.item), responses.join(rows, feedback.says_shown or "shown" in columns)
+        if joined := count - len(rows.item):
+            summary += f" Joined {joined:,} clicks, orders or repeated rows to their impressions."
+        if "session" not in columns:
+            rows = rows._replace(session=visits.by_pause(rows))
+
+    item, item_ids = _catalogue(rows.item, values, table.source)
+    names = items.read_names(config, item_ids, logged_names)
+    rows = owners.in_order(rows._replace(item=item, time=times.ranks(rows.time)), generator(config.seed, "ties"))
+    events, user_ids = _events(rows), [user_ids[user] for user in rows.user[changes(rows.user)].tolist()]
     summary = (
-        f"{credit}{summary} {len(owner.user_ids):,} users, {session[-1] + 1:,} sessions, {len(item_ids) - 1:,} items, "
-        f"{(level == 0).sum():,} skips. {roles.summary}"
-        + (f" Rewards: {rewards}." if "feedback" in columns else "")
+        f"{credit}{summary} A log of {log_kind}: {len(item):,} events, {len(user_ids):,} users, "
+        f"{events.session[-1] + 1:,} sessions, {len(item_ids) - 1:,} items, {(events.level == 0).sum():,} skips"
+        + (f", {events.organic.sum():,} positives that answer no impression" if events.organic.any() else "")
+        + f". {roles.summary}"
+        + (f" Rewards: {feedback.rewards}." if "feedback" in columns else "")
         + _doubts(users, item_ids)
     )
-    seconds = None if seconds is None else seconds[row][order]
-    return Log(events, item_ids, names, owner.user_ids, "session" in columns, summary, rewards, seconds)
+    has_sessions = "session" in columns
+    return Log(events, item_ids, names, user_ids, log_kind, has_sessions, summary, feedback.rewards, rows.seconds)
 
 
-def _select(table: Table, roles: Roles, config: Config) -> _Rows:
-    """Drops the rows that are no events from the table, and says why."""
-    columns, read, left_out = roles.columns, len(table), []
+def _with_times_and_lists(rows: Rows, table: Table, roles: Roles, config: Config) -> Rows:
+    if roles.times:
+        seconds, key = times.read_times(table, roles.times, config.time_format)
+        rows = rows._replace(time=times.ranks(key), seconds=seconds)
+    if "list" in roles.columns:
+        rows = rows._replace(shown=owners.read_owner(table, roles.columns["list"]).codes)
+    if "position" in roles.columns:
+        rows = rows._replace(position=lists.read_positions(table, roles.columns["position"]))
+    return rows
 
-    def drop(rows: np.ndarray, why: str, always_told: bool = False) -> None:
-        if (count := table.drop(rows)) or always_told:
-            left_out.append(f"; left out {count:,} {why}")
-        if not len(table):
-            raise InputError(f"{table.source} has no row to use: read {read:,}{''.join(left_out)}")
 
-    item, owner = columns["item"], columns.get("user", columns.get("session", 0))
-    drop(table.equals(item, table.names[item]) & table.equals(owner, table.names[owner]), "that repeat the header")
-    for condition in where.parse(config.where):
-        drop(~where.passes(table, condition), f"by --where {str(condition)!r}", always_told=True)
-    nothing_shown = ~matches(table.columns[columns["shown"]], r"[^|\s\p{Z}]") if "shown" in columns else True
-    drop(table.equals(item, "") & nothing_shown, "without an item")
-
-    # The arrays are cut to the remaining rows together, so each row is counted for its first fault.
-    users = owners.read_owner(table, columns.get("user"), config.anonymous)
-    visits = owners.read_owner(table, columns.get("session"))
-    sign = feedback.read_quantities(table, columns["quantity"]) if "quantity" in columns else np.ones(len(table), "i1")
-    keep = (users.codes >= 0) | (visits.codes >= 0)
-    drop(~keep, "without a user or session")
-    drop(sign[keep] < 0, "with a negative quantity")
-    keep &= sign >= 0
-    level, rewards = feedback.read_levels(table, columns.get("feedback"), config)
-    # Exports give a view the quantity 0, and it is a view all the same.
-    unbought = (sign[keep] == 0) & (level == len(Rewards.parse(rewards).values) - 1 if "feedback" in columns else True)
-    drop(unbought, "with a quantity of 0")
-    keep[keep] = ~unbought
-    users, visits = Ids(users.codes[keep], users.values), Ids(visits.codes[keep], visits.values)
-    summary = f"Read {read:,} rows and used {len(table):,}{''.join(left_out)}."
-    if "user" in columns and (anonymous := (users.codes < 0).sum()):
-        summary += f" Took {anonymous:,} rows as anonymous, with each session as one visitor."
-    return _Rows(users, visits, level[~unbought], rewards, summary)
+def _events(rows: Rows) -> Events:
+    """Numbers the users, sessions and lists of ordered rows from 0."""
+    session = run_numbers(changes(rows.session))
+    listed = slice(None) if rows.organic is None else ~rows.organic
+    shown = np.full(len(session), NO_LIST, np.int32)
+    shown[listed] = run_numbers(changes((session if rows.shown is None else rows.shown)[listed]))
+    return Events(run_numbers(changes(rows.user)), session, shown, rows.item, rows.level, rows.time / len(session))
 
 
 def _catalogue(codes: np.ndarray, values: pa.Array, source: str) -> tuple[np.ndarray, list[str]]:
@@ -170,18 +158,14 @@ def _catalogue(codes: np.ndarray, values: pa.Array, source: str) -> tuple[np.nda
     return rows[codes], ["", *values.take(order).to_pylist()]
 
 
-def _renumber(ids: np.ndarray) -> np.ndarray:
-    return np.cumsum(np.diff(ids, prepend=ids[0]) != 0, dtype=np.int32)
-
-
 def _doubts(users: Ids, item_ids: list[str]) -> str:
     """What is read as it stands but is more likely a fault of the export."""
     text, rows = "", np.bincount(users.codes + 1)[1:]
     if len(rows) > 100 and rows.max() > rows.sum() / 5:
         busiest = listing([users.values[rows.argmax()].as_py()])
         text += f" The user {busiest} has {rows.max():,} rows; if it stands for nobody, add it to --anonymous."
-    for kind, ids in (("users", users.values), ("items", pa.array(item_ids))):
+    for what, ids in (("users", users.values), ("items", pa.array(item_ids))):
         short = pc.utf8_slice_codeunits(ids.filter(pc.ends_with(ids, ".0")), 0, -2)
         if twins := short.filter(pc.is_in(short, ids))[:1].to_pylist():
-            text += f" {listing([twins[0], twins[0] + '.0'])} count as two {kind}; if they are one, spell them alike."
+            text += f" {listing([twins[0], twins[0] + '.0'])} count as two {what}; if they are one, spell them alike."
     return text

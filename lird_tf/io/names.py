@@ -7,6 +7,7 @@ def _ids(words: str) -> tuple[str, ...]:
     return tuple(word + ending for word in words.split() for ending in ("", "id"))
 
 
+RATING_NAMES = ("rating", "ratings", "stars", "overall", "starrating")
 _USUAL = {
     "user": (*_ids("user customer visitor client member household shopper reviewer"), "uid", "userpseudoid"),
     "item": (
@@ -18,7 +19,7 @@ _USUAL = {
         *("unixtime", "transactiontimestamp", "ordertime", "date", "eventdate", "invoicedate", "orderdate"),
     ),
     "feedback": (
-        *("feedback", "event", "eventtype", "eventname", "rating", "ratings", "stars", "action", "actiontype"),
+        *("feedback", "event", "eventtype", "eventname", *RATING_NAMES, "action", "actiontype"),
         *("behavior", "behaviortype", "behaviour", "behaviourtype", "interaction", "interactiontype", "type"),
         *("clicked", "isclick", "click", "label"),
     ),
@@ -27,6 +28,7 @@ _USUAL = {
         *("invoice", "invoiceid", "transaction"),
     ),
     "list": _ids("list slate"),
+    "position": ("position", "listposition", "itemposition"),
     "quantity": ("quantity", "qty"),
     "shown": ("shown", "impressions"),
     "name": ("itemname", "productname", "title", "producttitle", "movietitle", "name", "description"),

@@ -42,8 +42,6 @@ def find_roles(table: Table, config: Config) -> Roles:
         (at,) = found["session"]
         if "session" not in table.names[at].lower() and table.equals(at, "").sum() > len(table) / 10:
             found["session"] = []
-    if found["shown"] and found["list"]:
-        raise InputError(f"{table.source} gives lists in two ways; set --list_col=none or --shown_col=none")
     _check(table, config, found)
 
     used = {at for columns in found.values() for at in columns}

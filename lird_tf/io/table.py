@@ -18,6 +18,8 @@ from lird_tf.io import files, formats
 from lird_tf.io.names import plain, usual
 
 NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
+# What databases and analytics tools write for a blank.
+PLACEHOLDERS = ("", "null", "(null)", "\\n", "n/a", "#n/a", "<na>", "nan", "undefined", "(not set)", "(none)")
 _ROUNDED = r"^-?\d([.,]\d+[eE]\+?|[eE]\+)\d\d$"
 _UNREADABLE = (
     *(OSError, EOFError, UnicodeError, RuntimeError, csv.Error),
@@ -94,6 +96,10 @@ def mask(flags: pa.Array | pa.ChunkedArray) -> np.ndarray:
 
 def matches(cells: pa.Array | pa.ChunkedArray, pattern: str) -> np.ndarray:
     return mask(pc.match_substring_regex(cells, pattern))
+
+
+def is_placeholder(cells: pa.Array | pa.ChunkedArray) -> np.ndarray:
+    return mask(pc.is_in(pc.ascii_lower(cells), pa.array(PLACEHOLDERS)))
 
 
 def distinct(cells: pa.ChunkedArray) -> tuple[np.ndarray, pa.Array]:

@@ -1,7 +1,9 @@
 """A run's own copy of its log, with which it can be tested and asked about its users once the file is gone."""
 
 from lird_tf.data.dataset import Dataset, make_dataset
+from lird_tf.io.kind import Kind
 from lird_tf.io.log import Events, Log
+from lird_tf.storage import format1_log
 from lird_tf.storage.folder import RunFolder
 
 
@@ -11,19 +13,21 @@ def write(folder: RunFolder, data: Dataset) -> None:
     folder.write_json("items.json", {"ids": log.item_ids, "names": log.names})
     last_time = None if log.seconds is None else float(log.seconds.max())
     facts = {"summary": log.summary, "has_sessions": log.has_sessions, "last_time": last_time, "users": log.user_ids}
-    folder.write_json("log.json", facts)
+    folder.write_json("log.json", {"kind": log.kind, **facts})
 
 
 def read(folder: RunFolder) -> Log:
     facts, items = folder.read_json("log.json"), folder.read_json("items.json")
+    events, config = Events(**folder.read_parts("log.npz")["events"]), folder.config()
     return Log(
-        events=Events(**folder.read_parts("log.npz")["events"]),
+        events=events,
         item_ids=items["ids"],
         names=items["names"],
         user_ids=facts["users"],
+        kind=Kind(facts["kind"]) if "kind" in facts else format1_log.kind(events, config),
         has_sessions=facts["has_sessions"],
         summary=facts["summary"],
-        rewards=folder.config().rewards,
+        rewards=config.rewards,
         seconds=None,
     )
 
