@@ -3,6 +3,7 @@
 import json
 import multiprocessing
 import operator
+import os
 import re
 import shutil
 import signal
@@ -23,9 +24,10 @@ import lird_tf
 from lird_tf import InputError, Recommender, flags
 from lird_tf.cli.later_log import later_settings
 from lird_tf.environment import SimulatorEnv
-from lird_tf.nets.graph import new_session
+from lird_tf.nets.graph import new_session, tf
 from lird_tf.options import Options
 from lird_tf.progress import steps
+from lird_tf.quiet import quiet_tensorflow
 from lird_tf.storage.folder import RunFolder
 from lird_tf.training.parallel import run_all
 from lird_tf.training.start import train_run
@@ -136,9 +138,18 @@ def test_a_full_disk_under_tensorboard_is_one_line(tmp_path):
     assert re.match("lird: cannot write .*tfevents.*: File too large; mend", result.stderr.splitlines()[-1])
 
 
-def test_a_session_asks_for_no_gpu():
+def test_a_session_neither_takes_nor_reserves_a_gpu(monkeypatch):
+    monkeypatch.setattr(tf.config, "list_physical_devices", lambda _: ["a GPU"])
+    monkeypatch.setattr(tf.config.experimental, "set_memory_growth", growth := Mock())
     with new_session() as sess:
         assert dict(sess._config.device_count) == {"GPU": 0}
+    growth.assert_called_once_with("a GPU", True)
+
+
+def test_the_command_line_hides_the_gpus(monkeypatch):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "0")
+    quiet_tensorflow()
+    assert os.environ["CUDA_VISIBLE_DEVICES"] == "-1"
 
 
 def test_progress_in_a_file_is_whole_lines(capsys):

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
@@ -24,6 +25,10 @@ def new_session() -> Session:
 
     It takes no GPU, on which a resumed run would not be exact.
     """
+    # Building a loop starts TensorFlow's eager runtime, which would reserve all of a GPU that the caller may want.
+    with suppress(RuntimeError, ValueError):  # The caller has set the GPUs up already.
+        for gpu in tf.config.list_physical_devices("GPU"):
+            tf.config.experimental.set_memory_growth(gpu, True)
     options = tf.ConfigProto(intra_op_parallelism_threads=1, device_count={"GPU": 0})
     return tf.Session(graph=tf.Graph(), config=options)
 
