@@ -76,8 +76,24 @@ def test_low_ratings_are_skips_but_free_ddpg_no_more_than_positives_do():
 
 def test_held_out_users_are_whole_and_never_trained_on(shop_data):
     users = [set(shop_data.positives(part).user) for part in (TRAIN, VALIDATION, TEST)]
-    assert [len(some) for some in users] == [800, 100, 100]
-    assert len(set.union(*users)) == 1000
+    assert [len(some) for some in users] == pytest.approx([800, 100, 100], abs=25)
+    assert len(set.union(*users)) == sum(map(len, users)) == 1000
+
+
+def parts_by_id(users, seed=0):
+    data = load_dataset(Config(seed=seed, list_len=1), pd.DataFrame({"user": users, "item": np.arange(len(users)) % 9}))
+    return dict(zip(data.log.user_ids, data.part.tolist(), strict=True))
+
+
+def test_a_user_keeps_the_part_when_the_log_grows():
+    small, grown = parts_by_id(np.arange(200)), parts_by_id(np.arange(500)[::-1])
+    assert small.items() < grown.items()
+    assert small != parts_by_id(np.arange(200), seed=1)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_the_smallest_log_has_users_in_every_part(seed):
+    assert set(parts_by_id(np.arange(10), seed).values()) == {TRAIN, VALIDATION, TEST}
 
 
 def test_time_split_trains_on_the_first_seven_tenths_of_sessions(shop_config):

@@ -11,14 +11,13 @@ import pandas as pd
 from lird_tf import records
 from lird_tf.config import Config
 from lird_tf.data.repeats import logged_repeats
+from lird_tf.data.split import TEST, TRAIN, VALIDATION, split
 from lird_tf.data.timeline import Timeline, with_sampled_skips
 from lird_tf.errors import InputError
 from lird_tf.io import items
 from lird_tf.io.log import Events, Log, read_log
 from lird_tf.randomness import generator
 
-TRAIN, VALIDATION, TEST = 0, 1, 2
-FEWEST_GROUPS = 10
 NEWEST_LISTS = 120  # The lists of one user that a learned simulator reads.
 MOST_SIMULATED = 1_500_000  # Positives that get sampled skips. The simulators would not read more.
 
@@ -66,11 +65,11 @@ def load_dataset(config: Config, frame: pd.DataFrame | None = None) -> Dataset:
     log = read_log(config, frame)
     if config.list_len >= len(log.item_ids):
         raise InputError(f"--list_len={config.list_len} is longer than the catalogue of {len(log.item_ids) - 1} items")
-    return make_dataset(config, log, items.read_embeddings(config, log.item_ids) if config.embeddings else None)
+    own_embeddings = items.read_embeddings(config, log.item_ids) if config.embeddings else None
+    return make_dataset(config, log, own_embeddings, split(log, config))
 
 
-def make_dataset(config: Config, log: Log, own_embeddings: np.ndarray | None) -> Dataset:
-    part = _split(log.events, config)
+def make_dataset(config: Config, log: Log, own_embeddings: np.ndarray | None, part: np.ndarray) -> Dataset:
     logged = shown = Timeline(log.events, config.list_len, log.taken)
     if not log.has_skips:
         rng = generator(config.seed, "skips")
@@ -82,35 +81,12 @@ def _some_users(events: Events, part: np.ndarray, rng: np.random.Generator) -> E
     """Whole users with about MOST_SIMULATED events together, and at least one user of each part."""
     if len(events.user) <= MOST_SIMULATED:
         return events
-    luck = rng.random(events.user[-1] + 1)
-    kept = luck < MOST_SIMULATED / len(events.user)
+    draws = rng.random(events.user[-1] + 1)
+    kept = draws < MOST_SIMULATED / len(events.user)
     for one in (TRAIN, VALIDATION, TEST):
         users = events.user[(part == one)[events.session]]
-        kept[users[luck[users].argmin()]] = True
+        kept[users[draws[users].argmin()]] = True
     return records.take(events, kept[events.user])
-
-
-def _split(events: Events, config: Config) -> np.ndarray:
-    """Users 80:10:10 at random, or sessions 70:10:20 by their start. Those without a positive only train."""
-    sessions = np.flatnonzero(np.diff(events.session, prepend=-1))
-    by_time = config.split == "time"
-    owner = events.session if by_time else events.user
-    active = np.unique(owner[events.level > 0])
-    if len(active) < FEWEST_GROUPS:
-        raise InputError(
-            f"the log has too little to learn from: {len(active)} {'sessions' if by_time else 'users'} "
-            f"with a click or an order, and at least {FEWEST_GROUPS} are needed"
-        )
-    part = np.zeros(owner[-1] + 1, np.int8)
-    if by_time:
-        starts = np.minimum.reduceat(events.time, sessions)
-        order = np.argsort(starts, kind="stable")
-        reached = np.cumsum(np.isin(order, active))
-        part[order] = np.searchsorted([len(active) * 7 // 10, len(active) * 8 // 10], reached)
-    else:
-        held_out = generator(config.seed, "split").permutation(active)[: len(active) // 10 * 2]
-        part[held_out[::2]], part[held_out[1::2]] = VALIDATION, TEST
-    return part[owner[sessions]]
 
 
 def _resolve(config: Config, log: Log, shown: Timeline) -> Config:

@@ -9,7 +9,7 @@ from lird_tf.storage.folder import RunFolder
 
 def write(folder: RunFolder, data: Dataset) -> None:
     log, own = data.log, {} if data.own_embeddings is None else {"embeddings": data.own_embeddings}
-    folder.write_parts("log.npz", {"events": log.events._asdict(), "own": own})
+    folder.write_parts("log.npz", {"events": log.events._asdict(), "own": own, "split": {"part": data.part}})
     folder.write_json("items.json", {"ids": log.item_ids, "names": log.names})
     last_time = None if log.seconds is None else float(log.seconds.max())
     facts = {"summary": log.summary, "has_sessions": log.has_sessions, "last_time": last_time, "users": log.user_ids}
@@ -33,6 +33,6 @@ def read(folder: RunFolder) -> Log:
 
 
 def dataset(folder: RunFolder) -> Dataset:
-    config = folder.config()
-    own = folder.read_parts("log.npz")["own"]["embeddings"] if config.embeddings else None
-    return make_dataset(config, read(folder), own)
+    config, log, arrays = folder.config(), read(folder), folder.read_parts("log.npz")
+    part = arrays["split"]["part"] if "split" in arrays else format1_log.split(log.events, config)
+    return make_dataset(config, log, arrays["own"]["embeddings"] if config.embeddings else None, part)
