@@ -13,6 +13,11 @@ FEWEST_USERS = 0.1  # A smaller share of the users may be bots.
 USUAL_RETURN = 1 / 8  # The share of a typical later visit's items that were taken before, where users want them again.
 FULL_VOTE = 8  # A user with fewer items counts for less, and one with more for no more.
 NEARBY = 4  # Without times or sessions, a repeat within so many events belongs to the same visit.
+MEANINGS = {
+    "never": "what a user took is not shown again",
+    "session": "an item may come back in a later session",
+    "always": "an item may come back at any time",
+}
 
 
 def logged_repeats(log: Log) -> str:
