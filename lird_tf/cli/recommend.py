@@ -32,10 +32,13 @@ def recommend_command(command: Command) -> None:
     available = read_ids(options.available, config) if "available" in command.given else None
     if "history" in command.given:
         users, ids = [""], _cells(options.history)
-        histories = [np.arange(len(ids))]
+        histories, disliked = [np.arange(len(ids))], [np.arange(0)]
     else:
         log = read_log(later_settings(command, folder)) if "log" in command.given else kept_log.read(folder)
-        (users, histories), ids = _histories(log, options.user if "user" in command.given else None), log.item_ids
+        chosen = _user(log, options.user) if "user" in command.given else slice(None)
+        users, ids, positive = log.user_ids[chosen], log.item_ids, log.events.level > 0
+        histories = log.items_by_user(positive)[chosen]
+        disliked = log.items_by_user(log.taken & ~positive & (config.repeats == "never"))[chosen]
         if "log" in command.given:
             print(log.summary, file=sys.stderr)
 
@@ -45,7 +48,8 @@ def recommend_command(command: Command) -> None:
     if available is not None and not any(model.rows(available)):
         raise InputError(f"{options.available} has no item of the run, whose ids look like {listing(model.names, 3)}")
     rows, excluded = np.array(model.rows(ids), np.int32), model.rows(_cells(options.exclude))
-    found = model.rank_rows([rows[history] for history in histories], [excluded] * len(users), available)
+    barred = [[*excluded, *rows[some]] for some in disliked]
+    found = model.rank_rows([rows[history] for history in histories], barred, available)
     for count, what in ((sum(one.unknown for one in found), "histories"), (excluded.count(0), "--exclude")):
         if count:
             print(
@@ -87,13 +91,7 @@ def _cells(row: str) -> list[str]:
     return [cell for cells in csv.reader(io.StringIO(row), skipinitialspace=True) for cell in cells if cell.strip()]
 
 
-def _histories(log: Log, user: str | None) -> tuple[list[str], list[np.ndarray]]:
-    """The ids and the positives of one user, or of all."""
-    positive = log.events.level > 0
-    counts = np.bincount(log.events.user[positive], minlength=len(log.user_ids))
-    histories = np.split(log.events.item[positive], np.cumsum(counts)[:-1])
-    if user is None:
-        return log.user_ids, histories
+def _user(log: Log, user: str) -> slice:
     if (user := user.strip()) not in log.user_ids:
         alike = [known for known in log.user_ids if user in known] or [
             known for known in log.user_ids if user[:3] in known
@@ -102,4 +100,5 @@ def _histories(log: Log, user: str | None) -> tuple[list[str], list[np.ndarray]]
         raise InputError(
             f"the log has no user {user!r}; its users are spelled like {listing(close or log.user_ids[:3])}"
         )
-    return [user], [histories[log.user_ids.index(user)]]
+    at = log.user_ids.index(user)
+    return slice(at, at + 1)
