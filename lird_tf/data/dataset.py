@@ -10,6 +10,7 @@ import pandas as pd
 
 from lird_tf import records
 from lird_tf.config import Config
+from lird_tf.data.catalogue import Catalogue
 from lird_tf.data.repeats import logged_repeats
 from lird_tf.data.split import TEST, TRAIN, VALIDATION, split
 from lird_tf.data.timeline import Timeline, with_sampled_skips
@@ -34,6 +35,10 @@ class Dataset:
     @property
     def item_rows(self) -> int:
         return len(self.log.item_ids)
+
+    @cached_property
+    def catalogue(self) -> Catalogue:
+        return Catalogue.of(self.log)
 
     def positives(self, *parts: int) -> Events:
         events = self.log.events
@@ -61,8 +66,10 @@ class Dataset:
         return digest.hexdigest()
 
 
-def load_dataset(config: Config, frame: pd.DataFrame | None = None) -> Dataset:
+def load_dataset(config: Config, frame: pd.DataFrame | None = None, catalogue: Catalogue | None = None) -> Dataset:
+    """The items of a given catalogue keep their rows, also those that the log lacks."""
     log = read_log(config, frame)
+    log = catalogue.renumber(log) if catalogue else log
     if config.list_len >= len(log.item_ids):
         raise InputError(f"--list_len={config.list_len} is longer than the catalogue of {len(log.item_ids) - 1} items")
     own_embeddings = items.read_embeddings(config, log.item_ids) if config.embeddings else None

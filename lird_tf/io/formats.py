@@ -101,14 +101,19 @@ def _from_python(cells: Any) -> pa.ChunkedArray:
     return _as_text(pa.array([_cell(value) for value in cells], pa.string()))
 
 
+def spell_id(value: object) -> str:
+    """An id from Python, spelled as it would be in a log: 112.0 is 112, and spaces around it do not count."""
+    return _cell(value).strip()
+
+
 def _cell(value: object) -> str:
     """A list is spelled as a shown list is."""
     if isinstance(value, list | tuple | np.ndarray):
         return "|".join(map(_cell, value))
     if pd.isna(value):
         return ""
-    if isinstance(value, float) and value.is_integer():
-        return str(int(value)) if abs(value) < 2**53 else f"{value:.16e}"
+    if isinstance(value, float | np.floating) and value.is_integer():
+        return str(int(value)) if abs(float(value)) < 2**53 else f"{value:.16e}"
     return value.hex() if isinstance(value, bytes) else str(value)
 
 

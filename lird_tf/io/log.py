@@ -14,7 +14,7 @@ from lird_tf.io import example, files, items, kind, lists, owners, responses, sh
 from lird_tf.io.kind import Kind
 from lird_tf.io.owners import Ids
 from lird_tf.io.roles import Roles, find_roles
-from lird_tf.io.rows import NO_LIST, Rows, changes, run_numbers
+from lird_tf.io.rows import NO_LIST, Rows, changes, group_minimum, order_by, run_numbers
 from lird_tf.io.selection import select
 from lird_tf.io.table import Table, distinct, frame_table, read_table
 from lird_tf.randomness import generator
@@ -108,7 +108,7 @@ def _parse(table: Table, config: Config, credit: str = "") -> Log:
         if "session" not in columns:
             rows = rows._replace(session=visits.by_pause(rows))
 
-    item, item_ids = _catalogue(rows.item, values, table.source)
+    item, item_ids = _item_rows(rows, values, table.source)
     names = items.read_names(config, item_ids, logged_names)
     rows = owners.in_order(rows._replace(item=item, time=times.ranks(rows.time)), generator(config.seed, "ties"))
     events, user_ids = _events(rows), [user_ids[user] for user in rows.user[changes(rows.user)].tolist()]
@@ -144,18 +144,19 @@ def _events(rows: Rows) -> Events:
     return Events(run_numbers(changes(rows.user)), session, shown, rows.item, rows.level, rows.time / len(session))
 
 
-def _catalogue(codes: np.ndarray, values: pa.Array, source: str) -> tuple[np.ndarray, list[str]]:
-    """Gives the items rows in the order of their ids."""
-    present = np.flatnonzero(np.bincount(codes))
+def _item_rows(rows: Rows, values: pa.Array, source: str) -> tuple[np.ndarray, list[str]]:
+    """Numbers the items by their first event and then by id, so that later events move no item."""
+    present = np.flatnonzero(np.bincount(rows.item))
     if len(present) > files.MOST_ITEMS:
         raise InputError(
             f"{source} has {len(present):,} items and the limit is {files.MOST_ITEMS:,}; "
             "check --item_col, or keep fewer by --where"
         )
     order = present[pc.sort_indices(values.take(present)).to_numpy()]
-    rows = np.zeros(len(values), np.int32)
-    rows[order] = np.arange(1, len(order) + 1)
-    return rows[codes], ["", *values.take(order).to_pylist()]
+    order = order[order_by(group_minimum(rows.item, rows.time)[order])]
+    numbers = np.zeros(len(values), np.int32)
+    numbers[order] = np.arange(1, len(order) + 1)
+    return numbers[rows.item], ["", *values.take(order).to_pylist()]
 
 
 def _doubts(users: Ids, item_ids: list[str]) -> str:
