@@ -35,7 +35,9 @@ def check_bounds(settings: Any) -> None:
 
 @dataclass(frozen=True)
 class Config:
-    log: str = setting(FILES, "", f"The event log: CSV, TSV, JSON Lines or Parquet; a glob; or {EXAMPLE_LOG}.")
+    log: str = setting(
+        FILES, "", f"The event log: CSV, TSV, JSON Lines or Parquet; a folder or a glob; or {EXAMPLE_LOG}."
+    )
     run_dir: str = setting(FILES, "", "The folder that receives the run.")
     items: str = setting(FILES, "", "A table of item names, with the columns item and name.")
     embeddings: str = setting(FILES, "", "A table of your own item vectors: item, then --item_dim columns of numbers.")

@@ -118,12 +118,19 @@ def test_a_frame_keeps_ids_that_became_floats_or_refuses_them():
         ("14 Mar 2024 13:00", "March 14, 2024"),
         (20240314130000, 20240314000000),
         (45365.541666667, 45365),
+        ("Thu Mar 14 2024 14:00:00 GMT+0100 (Central European Standard Time)", "Wed Mar 13 2024 19:00:00 GMT-0500"),
+        ("14 Mar 2024 18:30 UTC+5:30", "14 Mar 2024 01:00 GMT+1"),
+        ("2024-03-14 14:00:00 GMT+01:00", "2024-03-13 19:00:00 UTC-5"),
     ],
 )
 def test_times_become_seconds_since_the_epoch(read, times):
     log = read(timed(*times))
     assert log.seconds.tolist() == [MARCH_14, MARCH_14 + 46800]
     assert spelled(log) == ["1", "0"]
+
+
+def test_a_spreadsheets_whole_days_are_dates(read):
+    assert read(timed(45366, 45365)).seconds.tolist() == [MARCH_14, MARCH_14 + 86400]
 
 
 def test_day_and_month_are_never_guessed(read):

@@ -52,7 +52,9 @@ def with_later_rows(log, label="impression"):
         lambda log: with_later_rows(log, "skip").drop(columns="list"),
         lambda log: with_later_rows(log).assign(list=lambda rows: rows.list.where(rows.feedback == "impression")),
         lambda log: with_later_rows(log).assign(list="Home"),
-        lambda log: with_later_rows(log).sort_values("feedback", kind="stable").sort_values("user", key=by_number),
+        lambda log: with_later_rows(log).sort_values(
+            "feedback", key=lambda label: label != "impression", kind="stable"
+        ),
         lambda log: log.drop(columns="list"),
         lambda log: log.replace("skip", "impression").drop(columns="list"),
         lambda log: log.assign(list="Home"),
@@ -63,10 +65,6 @@ def test_every_spelling_of_the_planted_shop_gives_the_same_events(shop, respell)
     plain, other = read_log(Config(), shop), read_log(Config(), respell(shop))
     assert len(plain.events.item) == 60 * 45
     np.testing.assert_equal(vars(replace(other, summary="", rewards="")), vars(replace(plain, summary="", rewards="")))
-
-
-def by_number(users):
-    return users.str[5:].astype(int) * 10**6 + np.arange(len(users))
 
 
 def test_a_feed_keeps_a_skip_that_is_clicked_on_its_next_showing(shop):
@@ -137,7 +135,7 @@ def test_positions_that_start_again_start_a_list():
     log = read("u,a,skip,1 u,b,click,2 u,c,skip,1 u,d,skip,2 u,e,skip,3", "user item event position")
     assert spelled(log) == "ab! cde"
     with pytest.raises(InputError, match="row 0: the position 'top'.*--position_col=none"):
-        read("u,a,click,top", "user item event position")
+        read("u,a,click,top", "user item event position", position_col="position")
 
 
 def test_a_long_pause_ends_a_session_of_impressions_only():

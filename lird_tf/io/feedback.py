@@ -11,6 +11,7 @@ from lird_tf.io.names import RATING_NAMES, plain
 from lird_tf.io.table import Table, distinct, matches, numbers
 from lird_tf.rewards import RATINGS, USUAL, Rewards, with_usual_words
 
+YES, NO = r"(?i)^(1|1\.0|true|t|yes|y)$", r"(?i)^(0|0\.0|false|f|no|n)$"
 FEWEST_GRADES = 4  # Fewer numbers are codes, as for a skip, a click and an order.
 
 
@@ -31,6 +32,9 @@ def read_levels(table: Table, column: int | None, config: Config) -> Feedback:
     text = config.rewards or with_usual_words(labels)
     if not config.rewards and named_rating and len(grades) and 0.5 <= grades.min() <= grades.max() <= 5:
         text = RATINGS
+    if not config.rewards and "click" in plain(name) and matches(values, f"{YES}|{NO}").all():
+        answers = sorted(zip(matches(values, YES).tolist(), labels, strict=True))
+        text = ",".join(f"{label}:{yes:d}" for yes, label in answers) if answers[-1][0] else "0:0,1:1"
     rewards = Rewards.parse(text)
     found = [rewards.level(label if np.isnan(code) else code) for label, code in zip(labels, amounts, strict=True)]
     if None in found:

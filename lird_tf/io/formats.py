@@ -30,6 +30,12 @@ class Sheet(NamedTuple):
     columns: list[pa.ChunkedArray]  # Text without nulls.
     rows: np.ndarray  # Each row's number, as a spreadsheet counts it.
 
+    def with_constants(self, cells: dict[str, str]) -> "Sheet":
+        """Adds a column for each name that it lacks."""
+        new = {name: cell for name, cell in cells.items() if plain(name) not in map(plain, self.names)}
+        columns = [pa.chunked_array([pa.repeat(cell, len(self.rows))]) for cell in new.values()]
+        return Sheet([*self.names, *new], [*self.columns, *columns], self.rows)
+
 
 def read_file(path: Path, config: Config, budget: Budget, bare_ids: bool) -> Sheet:
     with path.open("rb") as file:
@@ -154,8 +160,10 @@ def _lines(blocks: Iterable[bytes]) -> Iterator[list[str]]:
 
 
 def _read_csv(path: Path, data: bytearray, config: Config, bare_ids: bool) -> Sheet:
-    if config.columns and re.match(rb"\w+::\w+::", data):  # MovieLens
+    if config.columns and re.match(rb"\w+::[^\t\n]*::", data):  # MovieLens
         data = data.replace(b"::", b"\t")
+    elif not bare_ids and re.match(rb"\d+::[^\t\n]*::", data):
+        raise InputError(f"{path} has no header; give --columns, with a name for each of the cells between the ::")
     lines = [line.decode(errors="ignore") for line in data[: 1 << 20].splitlines(keepends=True)[:HEAD]]
     heads = {mark: [_split(line, mark) for line in lines] for mark in SEPARATORS}
     mark, top, is_header = _top_row(heads, config)

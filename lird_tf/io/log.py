@@ -70,11 +70,14 @@ class Log:
 
 def read_log(config: Config, frame: pd.DataFrame | None = None) -> Log:
     """Reads the frame or, without one, `config.log`."""
-    if frame is not None:
-        return _parse(frame_table(frame), config)
-    if config.log == EXAMPLE_LOG:
-        return _parse(frame_table(example.groceries(), EXAMPLE_LOG), config, f"{example.CREDIT}\n")
-    return _parse(read_table(config.log, config), config)
+    try:
+        if frame is not None:
+            return _parse(frame_table(frame), config)
+        if config.log == EXAMPLE_LOG:
+            return _parse(frame_table(example.groceries(), EXAMPLE_LOG), config, f"{example.CREDIT}\n")
+        return _parse(read_table(config.log, config), config)
+    except MemoryError:
+        raise InputError(f"the log does not fit in memory; {files.SMALLER}, or fewer columns") from None
 
 
 def _parse(table: Table, config: Config, credit: str = "") -> Log:
@@ -90,7 +93,7 @@ def _parse(table: Table, config: Config, credit: str = "") -> Log:
     rows = _with_times_and_lists(rows, table, roles, config)
     if "shown" in columns:
         rows, values = shown.unfold(table, rows, columns["item"], columns["shown"])
-    logged_names = items.logged_names(table, roles, config)
+    logged_names = items.logged_names(table, roles)
     for column in range(len(table.columns)):
         table.release(column)
 
@@ -103,14 +106,14 @@ def _parse(table: Table, config: Config, credit: str = "") -> Log:
         rows = rows._replace(shown=lists.by_id(rows, rows.shown, displayed))
     if log_kind == Kind.IMPRESSIONS:
         count, rows = len(rows.item), responses.join(rows, feedback.says_shown or "shown" in columns)
-        if joined := count - len(rows.item):
+        if (joined := count - len(rows.item)) and "shown" not in columns:
             summary += f" Joined {joined:,} clicks, orders or repeated rows to their impressions."
         if "session" not in columns:
             rows = rows._replace(session=visits.by_pause(rows))
 
     item, item_ids = _item_rows(rows, values, table.source)
     names = items.read_names(config, item_ids, logged_names)
-    rows = owners.in_order(rows._replace(item=item, time=times.ranks(rows.time)), generator(config.seed, "ties"))
+    rows = owners.in_order(rows._replace(item=item), generator(config.seed, "ties"))
     events, user_ids = _events(rows), [user_ids[user] for user in rows.user[changes(rows.user)].tolist()]
     summary = (
         f"{credit}{summary} A log of {log_kind}: {len(item):,} events, {len(user_ids):,} users, "
@@ -141,7 +144,9 @@ def _events(rows: Rows) -> Events:
     listed = slice(None) if rows.organic is None else ~rows.organic
     shown = np.full(len(session), NO_LIST, np.int32)
     shown[listed] = run_numbers(changes((session if rows.shown is None else rows.shown)[listed]))
-    return Events(run_numbers(changes(rows.user)), session, shown, rows.item, rows.level, rows.time / len(session))
+    at_once = np.bincount(rows.time)
+    time = ((np.cumsum(at_once) - at_once) / len(session))[rows.time]
+    return Events(run_numbers(changes(rows.user)), session, shown, rows.item, rows.level, time)
 
 
 def _item_rows(rows: Rows, values: pa.Array, source: str) -> tuple[np.ndarray, list[str]]:

@@ -43,4 +43,4 @@ def usual(role: str) -> tuple[str, ...]:
 
 def plain(name: str) -> str:
     """Makes `User ID`, `userId` and RecBole's `user_id:token` one name."""
-    return re.sub(r"[\s_.-]|:(token|float)$", "", name).casefold()
+    return re.sub(r"[\s_.-]|:(token|float)(_seq)?$", "", name).casefold()

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from lird_tf.io.rows import NO_LIST, Rows, group_minimum, order_by, unsorted
 from lird_tf.io.table import PLACEHOLDERS, Table, distinct, mask, without_zeros
 
-NOBODY = (*PLACEHOLDERS, "-", "none", "nil", "unknown", "anonymous", "guest")
+NOBODY = (*PLACEHOLDERS, "unknown", "anonymous", "guest")
 VISITOR = "session "  # Starts the id of a visitor who has none.
 
 

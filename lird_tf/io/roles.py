@@ -2,17 +2,13 @@
 
 from dataclasses import dataclass
 
-import pyarrow.compute as pc
-
 from lird_tf.config import Config
 from lird_tf.errors import InputError, listing
-from lird_tf.io import where
-from lird_tf.io.names import DATE_AND_TIME, ROLES
-from lird_tf.io.table import Table, matches
+from lird_tf.io import questions, where
+from lird_tf.io.names import DATE_AND_TIME, ROLES, plain, usual
+from lird_tf.io.sample import Sample, same_times
+from lird_tf.io.table import NUMBER, Table
 from lird_tf.rewards import USUAL, Rewards, usual_reward
-
-SAMPLE = 10_000  # The rows that tell what a column holds.
-_TIME = r"^(\d{4}[-/]\d\d?[-/]\d|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?:\d\d|1\d{9}(\d{3})?$)"
 
 
 @dataclass(frozen=True)
@@ -29,20 +25,11 @@ def find_roles(table: Table, config: Config) -> Roles:
     if config.items and table.named(config.name_col) is None:
         flags["name"] = ""
     found = {role: _flagged(table, role, name) for role, name in flags.items() if name}
+    sample = Sample(table)
     for role in (role for role in ROLES if role not in found):
-        taken = tuple(at for columns in found.values() for at in columns)
-        pairs = ([table.named(name) for name in pair] for pair in DATE_AND_TIME if role == "time")
-        choices = (*pairs, [table.usual(role, taken)])
-        found[role] = next(([at for at in ats if at is not None] for ats in choices if not {None, *taken} & {*ats}), [])
-    # A column of impressions may as well count them.
-    if found["shown"] and not flags["shown"] and not matches(table.columns[found["shown"][0]], r"\|").any():
-        found["shown"] = []
-    # Where only purchases have an order id, it does not part visits.
-    if found["user"] and found["session"] and not flags["session"]:
-        (at,) = found["session"]
-        if "session" not in table.names[at].lower() and table.equals(at, "").sum() > len(table) / 10:
-            found["session"] = []
+        found[role] = _choose(sample, role, _candidates(table, role, found), found, config)
     _check(table, config, found)
+    questions.check_item(sample, found["item"][0], bool(found["shown"]))
 
     used = {at for columns in found.values() for at in columns}
     used |= {where.column_of(table, condition) for condition in where.parse(config.where)}
@@ -53,17 +40,72 @@ def find_roles(table: Table, config: Config) -> Roles:
     named = [table.names[at] for at in unused if table.names[at]]
     summary += f"; not used: {listing(named, 30)}." if named else "."
     for at in unused:
-        values, name = pc.unique(table.columns[at][:SAMPLE]), table.names[at]
-        if not found["feedback"] and not flags["feedback"]:
-            words = [value for value in values.to_pylist()[:20] if usual_reward(value) is not None]
-            if len(words) > max(1, len(values) / 2):
-                raise InputError(
-                    f"{table.source}: the column {name!r} holds {listing(words)}, which looks like feedback; "
-                    f"set --feedback_col={name!r}, or --feedback_col=none to take every row for a click"
-                )
-        if not found["time"] and not flags["time"] and len(values) > 1 and matches(values, _TIME).mean() > 0.9:
+        questions.check_unused(sample, at, found, config)
+        if not found["time"] and not flags["time"] and sample.looks_like_time(at):
+            name = table.names[at]
             summary += f" The file's order counts, but {name!r} looks like a time; if it is, name it with --time_col."
     return Roles({role: columns[0] for role, columns in found.items() if columns}, found["time"], unused, summary)
+
+
+def _candidates(table: Table, role: str, found: dict[str, list[int]]) -> list[list[int]]:
+    """The free columns that have one of the role's usual names, the best first."""
+    taken, choices = {None, *(at for columns in found.values() for at in columns)}, []
+    for names in (*(DATE_AND_TIME if role == "time" else ()), *([name] for name in usual(role))):
+        columns = [table.named(name) for name in names]
+        if not taken & {*columns}:
+            choices.append([at for at in columns if at is not None])
+            taken |= {*columns}
+    return choices
+
+
+def _choose(
+    sample: Sample, role: str, choices: list[list[int]], found: dict[str, list[int]], config: Config
+) -> list[int]:
+    """The best of the columns whose cells suit the role. If they disagree, only the user can choose."""
+    table = sample.table
+    if role in ("shown", "position", "name", "session") or len(choices) > 1:
+        suited = [columns for columns in choices if _suits(sample, role, columns, found, config)]
+        # A column that a log can hardly do without is read all the same, so that the error names its cell.
+        choices = suited or choices[: role in ("user", "item", "time", "feedback")]
+    for rival in choices[1:] if role not in ("name", "quantity") else ():
+        if role == "time":
+            first, second = (sample.seconds(columns, config.time_format) for columns in (choices[0], rival))
+            agree = first is None or (second is not None and same_times(first, second))
+        else:
+            agree = sample.agree(choices[0][0], rival[0])
+        if not agree:
+            one, other = (",".join(table.names[at] for at in columns) for columns in (choices[0], rival))
+            raise InputError(
+                f"{table.source}: {one!r} and {other!r} could each be the {role}, and they disagree; "
+                f"set --{role}_col={one!r} or --{role}_col={other!r}"
+            )
+    return choices[0] if choices else []
+
+
+def _suits(sample: Sample, role: str, columns: list[int], found: dict[str, list[int]], config: Config) -> bool:
+    at, name = columns[0], plain(sample.table.names[columns[0]])
+    match role:
+        case "item":
+            return name not in usual("name") and bool(sample.filled(at).any())
+        case "time":  # A clock time alone is none.
+            return sample.share(at, r"\d") > 0.5 and sample.share(at, r"^\d\d?:\d\d\S*( ?[AaPp][Mm])?$") < 0.5
+        case "feedback":
+            rewards, values = Rewards.parse(config.rewards), sample.values(at)[:100].to_pylist()
+            known = any(rewards.level(value) is not None or usual_reward(value) is not None for value in values)
+            return known or sample.share(at, f"(?i){NUMBER}|^(true|false)$") > 0.5
+        case "session":  # Where only purchases have an order id, it does not part visits.
+            return "session" in name or not found.get("user") or (~sample.filled(at)).sum() <= len(sample.table) / 10
+        case "shown":  # A column of impressions may as well count them.
+            return sample.share(at, r"\|") > 0
+        case "position":
+            return sample.share(at, r"^-?\d{1,3}(\.0)?$") > 0.9
+        case "name":  # It may name the customer, the order or a review.
+            owners, items = found["user"] or found["session"], found["item"]
+            if not owners or not items:
+                return False
+            of_item, of_owner = sample.repeats_within(at, items[0]), sample.repeats_within(at, owners[0], items[0])
+            return not (of_item < 0.5 or (of_owner > 0.5 and not of_item > of_owner))
+    return bool(sample.filled(at).any())
 
 
 def _flagged(table: Table, role: str, flag: str) -> list[int]:

@@ -15,8 +15,9 @@ FILLED = r"[^|\s\p{Z}]"
 def unfold(table: Table, rows: Rows, item_column: int, shown_column: int) -> tuple[Rows, pa.Array]:
     """Returns the new rows, and the ids that their items are codes of."""
     cells, taken = table.columns[shown_column], table.columns[item_column]
-    if not matches(cells, r"\|").any() and (wrong := matches(cells, r"[,;\[]|\d \S*\d")).any():
-        raise table.mistake(wrong, shown_column, "the shown list {} must have | between its items, as in a|b|c")
+    if not matches(cells, r"\|").any():
+        between = "[,;]" if matches(cells, "[,;]").any() or matches(taken, " ").any() else " +"
+        cells = pc.replace_substring_regex(pc.utf8_trim(cells, "[]\"'"), f"[\"']?{between} *[\"']?", "|")
     split = pc.split_pattern(pc.binary_join_element_wise(cells, taken, "|"), "|")
     lengths = pc.list_value_length(split).to_numpy()
     Budget(f"{table.source}, with its shown lists unfolded,").spend(lengths.sum() - len(table), 0)

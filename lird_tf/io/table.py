@@ -19,7 +19,10 @@ from lird_tf.io.names import plain, usual
 
 NUMBER = r"^[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?$"
 # What databases and analytics tools write for a blank.
-PLACEHOLDERS = ("", "null", "(null)", "\\n", "n/a", "#n/a", "<na>", "nan", "undefined", "(not set)", "(none)")
+PLACEHOLDERS = (
+    *("", "-", "null", "(null)", "\\n", "none", "(none)", "nil"),
+    *("n/a", "#n/a", "<na>", "nan", "undefined", "(not set)"),
+)
 _ROUNDED = r"^-?\d([.,]\d+[eE]\+?|[eE]\+)\d\d$"
 _UNREADABLE = (
     *(OSError, EOFError, UnicodeError, RuntimeError, csv.Error),
@@ -125,11 +128,11 @@ def without_zeros(cells: pa.Array) -> pa.Array:
 
 
 def read_table(source: str, config: Config, bare_ids: bool = False) -> Table:
-    """Reads a file or a glob. With `bare_ids`, a file without a header holds one item id a line."""
+    """Reads a file, a folder or a glob. With `bare_ids`, a file without a header holds one item id a line."""
     budget, sheets = files.Budget(source), {}
-    for path in files.matching(source):
+    for path, partition in files.matching(source).items():
         try:
-            sheets[str(path)] = formats.read_file(path, config, budget, bare_ids)
+            sheets[str(path)] = formats.read_file(path, config, budget, bare_ids).with_constants(partition)
         except _UNREADABLE as error:
             raise InputError(f"cannot read {path}: {first_line(error)}; check the file, or export it again") from None
     return _join(source, sheets)

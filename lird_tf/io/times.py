@@ -68,8 +68,8 @@ def _column(table: Table, column: int, layout: str) -> Times:
         if key.min() >= 1970_01_01 * scale and key.max() < 2100_01_01 * scale:
             with contextlib.suppress(InputError):
                 return _dates(table, column, cells, digits)
-    if key.dtype == float and key.min() > 36526 and key.max() < 55000:  # A spreadsheet's days, from 2000 to 2050.
-        return Times(np.round((key - 25569) * 86400, 3), key)
+    if key.min() > 36526 and key.max() < 55000:  # A spreadsheet's days, from 2000 to 2050.
+        return Times(np.round((key - 25569.0) * 86400, 3), key)
     low, high = (1000.0 ** np.searchsorted([1e11, 1e14, 1e17], end) for end in (key.min(), key.max()))
     if low != high:  # Exports in different units, if each then gives a likely date.
         seconds = key / 1000.0 ** np.searchsorted([1e11, 1e14, 1e17], key)
@@ -99,7 +99,10 @@ def _dates(table: Table, column: int, cells: pa.ChunkedArray, layout: str) -> Ti
 
 def _readings(values: pa.Array) -> list[pa.Array]:
     """The values with the year first: as if the day led, as if the month did, and as if a year of two digits did."""
-    values = pc.replace_substring_regex(values, r" ?(UTC|GMT)$", "")
+    # To pandas, as to POSIX, GMT+1 is an hour behind. To those who write it in a log, it is an hour ahead.
+    values = pc.replace_substring_regex(values, r"(UTC|GMT) ?([+-])(\d)(:\d\d)?( |$)", r"\1\20\3\4\5")
+    values = pc.replace_substring_regex(values, r" ?(?:UTC|GMT) ?([+-]\d\d(?::?\d\d)?)?(?: \(.*\))?$", r" \1")
+    values = pc.utf8_rtrim_whitespace(values)
     values = pc.replace_substring_regex(values, r"(:\d\d),(\d+)", r"\1.\2")
     if not matches(values, f"{_SHORT}|{_LONG}").any():
         return [values]
