@@ -15,6 +15,7 @@ lint: $(VENV)/installed-lint
 	$(VENV)/bin/ruff check .
 	$(VENV)/bin/ruff format --check .
 	$(VENV)/bin/mypy
+	$(VENV)/bin/lint-imports --no-cache
 
 tensorboard: $(VENV)/installed-example
 	$(VENV)/bin/tensorboard --logdir="$(LOGDIR)" $(ARGS)

@@ -90,20 +90,22 @@ def _trained(run_dir: Path, policy: str) -> Callable[[], Visit]:
 def _top_k(run_dir: Path) -> Callable[[], Visit]:
     from lird_tf.data.state import advance, begin
     from lird_tf.evaluation.baselines.greedy import Greedy
+    from lird_tf.training.stages import Stages
 
     folder = RunFolder(run_dir)
-    greedy, ids = Greedy(folder.read_parts("policy.npz")["guide"], folder.config()), kept_log.read(folder).item_ids
+    data = kept_log.dataset(folder)
+    greedy, ids = Greedy(Stages(data, folder).session_features, data.item_rows, LIST_LEN), data.log.item_ids
     rows = {item: row for row, item in enumerate(ids)}
 
     def start() -> Visit:
         state = begin(np.zeros((1, 0), np.int32), "always")
-        belief = greedy.begin(state)
+        memory = greedy.begin(state)
 
         def visit(items: np.ndarray, clicks: np.ndarray) -> np.ndarray:
-            nonlocal state, belief
-            heard = np.array([[rows.get(str(item), 0) for item in items]]), clicks[None].astype(int)
-            state, belief = advance(state, *heard, "always"), greedy.hear(belief, state, *heard)
-            return np.array([ids[row] for row in greedy.lists(state, belief)[0]], int)
+            nonlocal state, memory
+            shown = np.array([[rows.get(str(item), 0) for item in items]]), clicks[None].astype(int)
+            state, memory = advance(state, *shown, "always"), greedy.observe(memory, state, *shown)
+            return np.array([ids[row] for row in greedy.act(state, memory)[0]], int)
 
         return visit
 

@@ -118,24 +118,24 @@ def _seconds(job: Job) -> dict[str, float]:
     from lird_tf.evaluation.baselines.dqn import Dqn
     from lird_tf.nets.graph import new_session, tf
     from lird_tf.training.ddpg_stage import make_trainer
-    from lird_tf.training.stages import fit_stages
+    from lird_tf.training.stages import Stages
 
     folder, seconds = RunFolder(job.config.run_dir), {}
     data = kept_log.dataset(folder)
-    fitted, rows = fit_stages(data, folder), np.arange(1, data.item_rows)
+    stages, rows = Stages(data, folder), np.arange(1, data.item_rows)
     for name, some in {"LIRD": None, "DQN": rows, "DQN, 500 items": rows[:500], "DQN, 100 items": rows[:100]}.items():
         with new_session() as sess:
-            embeddings = fitted.policy["items"]["embeddings"]
+            embeddings = stages.embeddings
             agent = (
-                Agent(sess, fitted.policy, data.config) if some is None else Dqn(sess, embeddings, some, data.config)
+                Agent(sess, stages.policy, data.config) if some is None else Dqn(sess, embeddings, some, data.config)
             )
             sess.run(tf.global_variables_initializer())
-            trainer = make_trainer(agent, fitted, data)
+            trainer = make_trainer(agent, stages, data)
             while not trainer.updates:
-                trainer.play_round()
+                trainer.run_round()
             start, before = time.perf_counter(), trainer.updates
             while trainer.updates < before + 200:
-                trainer.play_round()
+                trainer.run_round()
             seconds[name] = 1000 * (time.perf_counter() - start) / (trainer.updates - before)
     return seconds
 

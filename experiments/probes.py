@@ -28,8 +28,9 @@ def _median_seconds(call: Callable[[], object], seconds: float = 4) -> float:
 def updates(items: str) -> float:
     """Updates a second with prioritised replay, on random transitions, at the reference's sizes with 32 GRU units."""
     from lird_tf.agent.ddpg import Agent
+    from lird_tf.agent.policy import PolicyParts
     from lird_tf.agent.replay import Transition
-    from lird_tf.agent.spaces import CatalogueView
+    from lird_tf.agent.spaces import CatalogueObservation
     from lird_tf.agent.trainer import Trainer
     from lird_tf.nets.graph import new_session, tf
 
@@ -40,23 +41,22 @@ def updates(items: str) -> float:
 
     embeddings = rng.normal(0, config.item_dim**-0.5, (int(items) + 1, config.item_dim)).astype(np.float32)
     with new_session() as sess:
-        trainer = Trainer(Agent(sess, {"items": {"embeddings": embeddings}}, config), mock.Mock(), config)
+        trainer = Trainer(Agent(sess, PolicyParts(embeddings), config), mock.Mock(), config)
         sess.run(tf.global_variables_initializer())
-        now, later = (CatalogueView(rows(config.weights_len), rows(0)) for _ in range(2))
+        now, later = (CatalogueObservation(rows(config.weights_len), rows(0)) for _ in range(2))
         picks, rewards = rows(config.list_len), rng.random(10_000, np.float32)
-        trainer.remember(Transition(now, picks, rewards, later, 0 * rewards, 0 * picks))
-        return 5 / _median_seconds(lambda: [trainer.learn() for _ in range(5)], 8)
+        trainer.store(Transition(now, picks, rewards, later, 0 * rewards, 0 * picks))
+        return 5 / _median_seconds(lambda: [trainer.update() for _ in range(5)], 8)
 
 
 def simulator_steps(run_dir: str, name: str) -> list[float]:
     """Steps of a session a second: one at a time, and 512 side by side. Each call is a whole session of 20 lists."""
-    from lird_tf import Simulator
-    from lird_tf.training.stages import fit_stages
+    from lird_tf.data.dataset import TRAIN
+    from lird_tf.training.stages import Stages
 
     folder, rng = RunFolder(run_dir), np.random.default_rng(0)
     data = kept_log.dataset(folder)
-    model = fit_stages(data, folder).models[name]
-    simulator = Simulator(model, data.shown, data.lists(0), data.config, data.item_rows - 1)
+    simulator = Stages(data, folder).simulator(name, TRAIN)
 
     def speed(sessions: int) -> float:
         starts = simulator.draw_starts(rng, sessions)
@@ -94,13 +94,20 @@ def latency(run_dir: str) -> list[float]:
 def recall(run_dir: str) -> float:
     """The share of the lists' items that are also chosen when every item of the catalogue is a candidate."""
     from lird_tf import Recommender
+    from lird_tf.agent.policy import save_policy
     from lird_tf.features import history
+    from lird_tf.storage import policies
+    from lird_tf.training.stages import Stages
 
     histories = _histories(run_dir, 200)
     usual = Recommender.load(run_dir).recommend(histories)
+    folder = RunFolder(run_dir)
+    parts = Stages(kept_log.dataset(folder), folder).policy
     with mock.patch.multiple(history, SHORTLIST=10**9, WHOLE=10**9):
+        graphs = save_policy(parts, parts.warm_start, folder.config()).graphs
+    with mock.patch.object(policies, "read", return_value=policies.read(folder, "shipped")._replace(graphs=graphs)):
         model = Recommender.load(run_dir)
-        exact = [model.recommend([one])[0] for one in histories]
+    exact = [model.recommend([one])[0] for one in histories]
     return sum(len(set(a) & set(b)) for a, b in zip(usual, exact, strict=True)) / sum(map(len, exact))
 
 

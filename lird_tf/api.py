@@ -1,6 +1,7 @@
 """`lird_tf.train`: the command line's training, from Python."""
 
 import os
+import sys
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
@@ -8,29 +9,38 @@ import pandas as pd
 
 from lird_tf import flags
 from lird_tf.errors import InputError
-from lird_tf.training.start import train_run
+from lird_tf.training.start import train_against, train_run
 
 if TYPE_CHECKING:
+    import gymnasium
+
     from lird_tf.serving.recommender import Recommender
 
 
 def train(
-    log: pd.DataFrame | str | os.PathLike[str], run_dir: str | os.PathLike[str], **settings: Any
+    log: "pd.DataFrame | str | os.PathLike[str] | gymnasium.Env", run_dir: str | os.PathLike[str], **settings: Any
 ) -> "Recommender":
-    """Trains on a DataFrame or a file, as the command line does. The settings are its flags, such as `list_len=6`.
+    """Trains on a DataFrame or a file, as the command line does, or against a Gymnasium environment.
 
-    `where` and `flagfile` may be lists. Keywords win over flagfiles, except that conditions add up.
+    The settings are the flags, such as `list_len=6`. `where` and `flagfile` may be lists. Keywords win over flagfiles,
+    except that conditions add up.
     """
-    frame, path = (log, "") if isinstance(log, pd.DataFrame) else (None, log)
-    if not isinstance(path, str | os.PathLike):
-        raise InputError(f"the log must be a pandas DataFrame or a path, not a {type(log).__name__}")
+    path, gym = log if isinstance(log, str | os.PathLike) else "", sys.modules.get("gymnasium")
+    env: Any = log if gym and isinstance(log, gym.Env) else None
+    frame = log if isinstance(log, pd.DataFrame) else None
+    if env is None and frame is None and not isinstance(log, str | os.PathLike):
+        raise InputError(
+            f"the log must be a pandas DataFrame or a path, or a Gymnasium environment, not a {type(log).__name__}"
+        )
     if not run_dir:
         raise InputError("give run_dir, the folder of the run")
     named = {"flagfile": None} | settings | {"log": path, "run_dir": run_dir}
     command = flags.parse([word for name, value in named.items() for word in _words(name, value)])
     if command.mode != "train":
         raise InputError(f"lird_tf.train only trains; drop --mode={command.mode}")
-    print(train_run(command.config, frame))
+    if env is not None and "list_len" in settings and env.action_space.shape != (command.config.list_len,):
+        raise InputError(f"the environment's actions set the length of a list; drop list_len={settings['list_len']}")
+    print(train_run(command.config, frame) if env is None else train_against(env, command.config))
     from lird_tf.serving.recommender import Recommender
 
     return Recommender.load(run_dir)

@@ -85,8 +85,8 @@ class Config:
     list_len: int = setting(SHAPE, 4, "K, the number of items in a list.", (1, 100))
 
     simulator: str = setting(
-        SIMULATOR, "learned", "A learned ensemble, or one of the three cosine forms.",
-        choices=("learned", "grouped", "per_record", "reference"),
+        SIMULATOR, "learned", "A learned ensemble, or a cosine form. lird_tf.train(env) sets environment.",
+        choices=("learned", "grouped", "per_record", "reference", "environment"),
     )  # fmt: skip
     alpha: float = setting(SIMULATOR, 0.2, "The weight of the state in a cosine simulator's similarity.", (0, 1))
     sigma: float = setting(SIMULATOR, 0.9, "The discount from one position of a list to the next.", (0, 1))
@@ -100,10 +100,23 @@ class Config:
     )  # fmt: skip
     gru_units: int = setting(NETWORKS, 32, "The size of the recurrent state of actor and critic.", (1, 4096))
     gru_activation: str = setting(NETWORKS, "tanh", "The activation of a GRU's new state.", choices=("tanh", "relu"))
-    warm_start: bool = setting(NETWORKS, True, "Start from a supervised fit that reads a customer's long history.")
+    warm_start: bool = setting(
+        NETWORKS, True, "Start the actor from a supervised fit, and hold it near that by --pull."
+    )
+    item_space: str = setting(
+        NETWORKS, "auto", "Pick from a shortlist with signals from a customer's long history, or from all embeddings. "
+        "auto is shortlist with a warm start.", choices=("auto", "shortlist", "catalogue"),
+    )  # fmt: skip
+    weight_length: str = setting(
+        NETWORKS, "auto", "Whether the actor's weight vectors have length 1. auto is free with a warm start.",
+        choices=("auto", "free", "unit"),
+    )  # fmt: skip
 
     episodes: int = setting(DDPG, 0, "Sessions to train on, rounded up to whole batches. 0 follows the log.", (0, 1e9))
     episode_len: int = setting(DDPG, 0, "Lists in a simulated session. 0 follows the log.", (0, 10_000))
+    random_lists: int = setting(
+        DDPG, 50_000, "For lird_tf.train(env): the lists that a random policy shows first, to make a log.", (1, 1e8)
+    )
     parallel_sessions: int = setting(DDPG, 128, "Sessions simulated side by side.", (1, 4096))
     updates_per_step: int = setting(DDPG, 2, "Updates after each step of those sessions.", (1, 1000))
     batch_size: int = setting(DDPG, 128, "Transitions in an update.", (1, 8192))
@@ -125,16 +138,48 @@ class Config:
     replay_from_log: bool = setting(DDPG, False, "Fill replay with the log's transitions first. Needs --nowarm_start.")
     priority_alpha: float = setting(DDPG, 0.6, "How strongly replay follows priorities. 0 is uniform.", (0, 1))
     priority_beta: float = setting(DDPG, 1.0, "How fully importance weights undo the priorities.", (0, 1))
+    checkpoint: str = setting(
+        DDPG, "auto", "DDPG's policy is the checkpoint that the judge likes best, or the last. "
+        "auto is judged with a warm start.", choices=("auto", "judged", "last"),
+    )  # fmt: skip
+    ship: str = setting(
+        DDPG, "auto", "Ship what the rule allows, or DDPG's policy unchecked. auto is rule with a warm start.",
+        choices=("auto", "rule", "ddpg"),
+    )  # fmt: skip
 
     def __post_init__(self) -> None:
         check_bounds(self)
         Rewards.parse(self.rewards)
         if self.replay_size < self.batch_size:
             raise InputError(f"--replay_size={self.replay_size} must be at least --batch_size={self.batch_size}")
-        if self.warm_start and self.actor == "pooled":
-            raise InputError("--actor=pooled weighs embeddings alone, so it needs --nowarm_start")
-        if self.warm_start and self.replay_from_log:
-            raise InputError("--replay_from_log needs --nowarm_start, because logged lists fall outside the shortlist")
+        catalogue = "--nowarm_start" if self.warm_start else "--item_space=catalogue"
+        if self.has_shortlist and self.actor == "pooled":
+            raise InputError(f"--actor=pooled weighs embeddings alone, so it needs {catalogue}")
+        if self.has_shortlist and self.replay_from_log:
+            raise InputError(f"--replay_from_log needs {catalogue}, because logged lists fall outside the shortlist")
+        if self.warm_start and not self.has_shortlist:
+            raise InputError("--item_space=catalogue needs --nowarm_start, because the warm start ranks a shortlist")
+        if self.has_rule and not self.warm_start:
+            raise InputError("--ship=rule needs --warm_start, which the rule falls back on")
+
+    def _is(self, value: str, with_warm_start: str) -> bool:
+        return self.warm_start if value == "auto" else value == with_warm_start
+
+    @property
+    def has_shortlist(self) -> bool:
+        return self._is(self.item_space, "shortlist")
+
+    @property
+    def unit_length(self) -> bool:
+        return not self._is(self.weight_length, "free")
+
+    @property
+    def judges_checkpoints(self) -> bool:
+        return self._is(self.checkpoint, "judged")
+
+    @property
+    def has_rule(self) -> bool:
+        return self._is(self.ship, "rule")
 
     @property
     def rounds(self) -> int:

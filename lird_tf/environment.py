@@ -1,7 +1,8 @@
 """A run's Simulator as a Gymnasium environment, for other agents. It needs the extra `lird_tf[gym]`."""
 
+import copy
 import os
-from typing import Any
+from typing import Any, Self
 
 import gymnasium
 import numpy as np
@@ -9,11 +10,10 @@ from gymnasium.spaces import Dict, MultiDiscrete
 
 from lird_tf.data.dataset import TEST, TRAIN
 from lird_tf.data.state import SKIPS, resize
-from lird_tf.errors import InputError, listing
-from lird_tf.simulator.simulator import Simulator
+from lird_tf.errors import InputError
 from lird_tf.storage import kept_log
 from lird_tf.storage.folder import RunFolder
-from lird_tf.training.stages import fit_stages
+from lird_tf.training.stages import Stages
 
 Observation = dict[str, np.ndarray]
 
@@ -29,14 +29,10 @@ class SimulatorEnv(gymnasium.Env[Observation, np.ndarray]):
     def __init__(self, run_dir: str | os.PathLike[str], simulator: str = "") -> None:
         folder = RunFolder(run_dir)
         self._config, data = folder.trained(), kept_log.dataset(folder)
-        name = simulator or self._config.simulator
-        fitted = fit_stages(data, folder, testing=name in ("learned", "judge"))
-        if name not in fitted.models:
-            raise InputError(f"there is no simulator {name!r}, only {listing({'learned', 'judge', *fitted.models})}")
-        starts = data.lists(TEST if name == "judge" else TRAIN)
-        self._simulator = Simulator(fitted.models[name], data.shown, starts, self._config, data.item_rows - 1)
-        self.item_ids, self.names = data.log.item_ids, data.log.names
-        self.embeddings = fitted.policy["items"]["embeddings"]
+        name = simulator or ("learned" if self._config.simulator == "environment" else self._config.simulator)
+        stages = Stages(data, folder)
+        self._simulator = stages.simulator(name, TEST if name == "judge" else TRAIN)
+        self.item_ids, self.names, self.embeddings = data.log.item_ids, data.log.names, stages.embeddings
         self.action_space = MultiDiscrete([data.item_rows] * self._config.list_len)
         self._widths = {"history": self._config.weights_len, "skips": SKIPS}
         self.observation_space: Any = Dict(
@@ -56,8 +52,14 @@ class SimulatorEnv(gymnasium.Env[Observation, np.ndarray]):
         repeated = np.tril(items[:, None] == items, -1).any(1) | np.isin(items, self._simulator.state.barred)
         step = self._simulator.step(np.where(repeated, 0, items)[None].astype(np.int32), self.np_random)
         self._lists += 1
-        ended = bool(step.done[0]), self._lists >= self._config.episode_len
+        ended = bool(step.terminated[0]), self._lists >= self._config.episode_len
         return self._observation(), float(step.reward[0]), *ended, {"levels": step.levels[0]}
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Self:
+        """A copy has a session and a generator of its own, and shares what was fitted."""
+        twin = copy.copy(self)
+        twin._simulator, twin._np_random = copy.copy(self._simulator), copy.deepcopy(self._np_random, memo)
+        return twin
 
     def _observation(self) -> Observation:
         state = self._simulator.state._asdict()

@@ -1,5 +1,6 @@
 """Every random number comes from here, so a step's draws do not depend on what ran before it."""
 
+import itertools
 import zlib
 from collections.abc import Iterable
 
@@ -12,7 +13,7 @@ def generator(seed: int, stage: str, step: int = 0) -> np.random.Generator:
 
 
 class Streams:
-    """A generator for each session, so that its luck does not depend on the sessions beside it or before it."""
+    """A generator for each session, so that its draws do not depend on the sessions beside it or before it."""
 
     def __init__(self, seed: int, stage: str, sessions: Iterable[int]) -> None:
         self._generators = [generator(seed, stage, session) for session in sessions]
@@ -20,8 +21,12 @@ class Streams:
     def random(self, shape: tuple[int, ...]) -> np.ndarray:
         return np.stack([own.random(shape[1:]) for own in self._generators])
 
+    def keep(self, sessions: np.ndarray) -> None:
+        """Goes on with the sessions of a mask."""
+        self._generators = list(itertools.compress(self._generators, sessions))
 
-Luck = np.random.Generator | Streams
+
+Rng = np.random.Generator | Streams
 
 
 def subset(rng: np.random.Generator, values: np.ndarray, most: int) -> np.ndarray:
@@ -29,7 +34,7 @@ def subset(rng: np.random.Generator, values: np.ndarray, most: int) -> np.ndarra
     return values if len(values) <= most else values[np.sort(rng.choice(len(values), most, replace=False))]
 
 
-def draw(weights: np.ndarray, rng: Luck) -> np.ndarray:
+def draw(weights: np.ndarray, rng: Rng) -> np.ndarray:
     """Draws an index along the last axis, in proportion to the weights."""
     edges = np.cumsum(weights, -1, dtype=np.float64)
     return (edges < (1 - rng.random((*edges.shape[:-1], 1))) * edges[..., -1:]).sum(-1)

@@ -16,7 +16,7 @@ _WORDS = {
     2: "cart carts addtocart addedtocart addcart fav favorite favourite like liked wishlist addtowishlist",
     5: "order ordered orders purchase purchased buy bought transaction",
 }
-_USUAL_REWARDS = {word: reward for reward, words in _WORDS.items() for word in words.split()}
+USUAL_REWARDS = {word: reward for reward, words in _WORDS.items() for word in words.split()}
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class Rewards:
 
 
 def usual_reward(label: str) -> int | None:
-    return _USUAL_REWARDS.get(re.sub(r"[ _-]", "", label).casefold())
+    return USUAL_REWARDS.get(re.sub(r"[ _-]", "", label).casefold())
 
 
 def with_usual_words(labels: Iterable[str]) -> str:

@@ -11,6 +11,8 @@ from hypothesis import settings
 from lird_tf import Config, Recommender, flags, main
 from lird_tf.data.dataset import load_dataset
 from lird_tf.nets.graph import new_session
+from lird_tf.storage.folder import RunFolder
+from lird_tf.training.stages import Stages
 from lird_tf.training.start import train_run
 
 settings.register_profile("seeded", derandomize=True, database=None, max_examples=40, deadline=None)
@@ -45,6 +47,11 @@ def shop_data(shop_config):
 def shop_run(shop_log, shop_config):
     train_run(shop_config)
     return shop_log.with_name("run")
+
+
+@pytest.fixture(scope="session")
+def shop_stages(shop_data, shop_run):
+    return Stages(shop_data, RunFolder(shop_run))
 
 
 @pytest.fixture(scope="session")

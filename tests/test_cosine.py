@@ -55,25 +55,27 @@ def oracle(form):
 
 @pytest.mark.parametrize("form", MOST_RECORDS)
 def test_each_form_matches_its_formula(form):
-    np.testing.assert_allclose(model(form).chances(HISTORY, LIST)[0], oracle(form), atol=1e-5)
+    np.testing.assert_allclose(model(form).probabilities(HISTORY, LIST)[0], oracle(form), atol=1e-5)
 
 
 def test_grouped_equals_per_record_while_no_similarity_is_negative():
-    grouped, per_record = (model(form, np.abs(SIGNED)).chances(HISTORY, LIST) for form in ("grouped", "per_record"))
+    grouped, per_record = (
+        model(form, np.abs(SIGNED)).probabilities(HISTORY, LIST) for form in ("grouped", "per_record")
+    )
     np.testing.assert_allclose(grouped, per_record, atol=1e-6)
 
 
 def test_patterns_are_drawn_in_proportion_and_pay_their_reward():
     grouped = model("grouped")
-    answer = grouped.respond(
-        begin(HISTORY.repeat(20_000, 0), "always"), LIST.repeat(20_000, 0), np.random.default_rng(0)
+    answer, _ = grouped.respond(
+        (), begin(HISTORY.repeat(20_000, 0), "always"), LIST.repeat(20_000, 0), np.random.default_rng(0)
     )
     np.testing.assert_allclose(np.bincount(answer.levels @ [3, 1], minlength=9) / 20_000, oracle("grouped"), atol=0.012)
     np.testing.assert_allclose(answer.reward, np.array([0, 1, 5])[answer.levels] @ [1, 0.5])
 
 
 def test_reference_form_gives_the_likeliest_pattern_and_the_expected_reward():
-    answer, chances = model("reference").respond(begin(HISTORY, "always"), LIST, None), oracle("reference")
+    answer, chances = model("reference").respond((), begin(HISTORY, "always"), LIST, None)[0], oracle("reference")
     assert answer.levels[0].tolist() == list(divmod(chances.argmax(), 3))
     rewards = [first + 0.5 * second for first in (0, 1, 5) for second in (0, 1, 5)]
     assert answer.reward[0] == pytest.approx(chances @ rewards, rel=1e-5)
@@ -83,14 +85,14 @@ def test_reference_form_gives_the_likeliest_pattern_and_the_expected_reward():
 def test_signed_cosines_never_give_a_reward_that_no_list_can_earn(form):
     rng = np.random.default_rng(1)
     state, items = begin(rng.integers(1, 10, (500, 3), np.int32), "always"), rng.integers(1, 10, (500, 2))
-    rewards = model(form).respond(state, items, rng).reward
+    rewards = model(form).respond((), state, items, rng)[0].reward
     assert rewards.min() >= 0
     assert rewards.max() <= 7.5
 
 
 @pytest.mark.parametrize("form", MOST_RECORDS)
 def test_a_zero_state_and_action_get_the_logs_frequencies(form):
-    chances = model(form, SIGNED * 0).chances(HISTORY, LIST)[0]
+    chances = model(form, SIGNED * 0).probabilities(HISTORY, LIST)[0]
     np.testing.assert_allclose(chances, np.bincount(LEVELS.reshape(-1, 2) @ [3, 1]) / 60, atol=1e-6)
 
 
@@ -99,8 +101,8 @@ def test_an_order_is_worth_more_than_a_click_and_an_empty_position_nothing():
 
 
 def test_a_short_list_is_never_counted_as_skips():
-    answer = model("grouped", np.abs(SIGNED), [1, 1, 1, 1, 1]).respond(
-        begin(HISTORY.repeat(100, 0), "always"), LIST.repeat(100, 0), np.random.default_rng(0)
+    answer, _ = model("grouped", np.abs(SIGNED), [1, 1, 1, 1, 1]).respond(
+        (), begin(HISTORY.repeat(100, 0), "always"), LIST.repeat(100, 0), np.random.default_rng(0)
     )
     assert (answer.levels == 1).all()
 
@@ -110,5 +112,5 @@ def test_an_episode_ends_when_fewer_than_k_items_remain():
     simulator = Simulator(model("grouped", levels=[1] * 20), timeline([1] * 20), np.array([0]), config, 5)
     assert not simulator.reset(rng).history.any()
     played = [simulator.step(np.array([items], np.int32), rng) for items in ([1, 2], [3, 4], [5, 0])]
-    assert [(step.reward[0], step.done[0]) for step in played] == [(1.5, False), (1.5, True), (0, True)]
+    assert [(step.reward[0], step.terminated[0]) for step in played] == [(1.5, False), (1.5, True), (0, True)]
     assert played[-1].state.history[0, :5].tolist() == [4, 3, 2, 1, 0]

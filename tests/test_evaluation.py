@@ -12,6 +12,7 @@ from lird_tf.evaluation.held_out import measure
 from lird_tf.evaluation.metrics import Estimate
 from lird_tf.features import cooccurrence
 from lird_tf.io.log import Events
+from lird_tf.simulator import accuracy
 from lird_tf.training import report
 
 USERS = np.arange(100)
@@ -49,9 +50,9 @@ def test_diversity_and_coverage_match_hand_worked_cases():
 
 def test_prediction_metrics_match_hand_worked_cases():
     chance, happened = np.array([0.8, 0.8, 0.4, 0.1]), np.array([True, False, True, False])
-    assert metrics.log_loss(chance, happened) == pytest.approx(-np.log(0.8 * 0.2 * 0.4 * 0.9) / 4)
-    assert metrics.auc(chance, happened) == 2.5 / 4
-    assert metrics.calibration_error(chance, happened) == pytest.approx((0.6 + 0.6 + 0.1) / 4)
+    assert accuracy.log_loss(chance, happened) == pytest.approx(-np.log(0.8 * 0.2 * 0.4 * 0.9) / 4)
+    assert accuracy.auc(chance, happened) == 2.5 / 4
+    assert accuracy.calibration_error(chance, happened) == pytest.approx((0.6 + 0.6 + 0.1) / 4)
 
 
 def test_an_interval_counts_users_not_rows():
@@ -104,7 +105,6 @@ def test_ease_is_ridge_regression_of_each_item_on_the_others():
 
 def test_every_table_finds_an_items_partner():
     user, item = np.arange(60) // 2, np.resize([1, 2, 3, 4, 5, 6], 60)
-    tables = cooccurrence.fit_tables(Events(user, user, user, item, item * 0 + 1, user), True, 7)
-    for name in ("user", "basket", "near"):
-        best = tables[f"{name}/rows"][np.arange(len(tables[f"{name}/rows"])), tables[f"{name}/weights"].argmax(1)]
-        assert best[tables[f"{name}/slots"]].tolist() == [0, 2, 1, 4, 3, 6, 5]
+    tables = cooccurrence.fit_cooccurrence(Events(user, user, user, item, item * 0 + 1, user), True, 7)
+    for slots, rows, weights in (tables.user, tables.basket, tables.near):
+        assert rows[np.arange(len(rows)), weights.argmax(1)][slots].tolist() == [0, 2, 1, 4, 3, 6, 5]

@@ -48,8 +48,7 @@ def test_the_ensemble_answers_by_its_mean_and_pays_by_its_minimum(members, shop_
     items, answers = rows(shop_data, "bread 1", "milk 0", "eggs 0").repeat(4000, 0), []
     for some in (pair[:1], pair[1:], pair):
         model = LearnedModel(some, shop_data)
-        model.begin(np.zeros(4000, int))
-        answers.append(model.respond(state, items, np.random.default_rng(0)))
+        answers.append(model.respond(model.begin(np.zeros(4000, int)), state, items, np.random.default_rng(0))[0])
     hopeful, gloomy, both = ((answer.levels > 0).mean() for answer in answers)
     assert hopeful > gloomy + 0.15
     assert both == pytest.approx((hopeful + gloomy) / 2, abs=0.02)
@@ -61,8 +60,8 @@ def test_the_judge_learned_that_substitutes_share_clicks_and_that_orders_are_rar
     state = advance(begin(np.zeros((1, 0), np.int32), "always"), rows(shop_data, "bread 0"), np.array([[1]]), "always")
     state, first = type(state)(*(part.repeat(4000, 0) for part in state)), []
     for shown in (("bread 1", "milk 0", "eggs 0"), ("bread 1", "bread 2", "bread 3")):
-        judge.begin(np.zeros(4000, int))
-        first.append(judge.respond(state, rows(shop_data, *shown).repeat(4000, 0), rng).levels[:, 0])
+        hidden = judge.begin(np.zeros(4000, int))
+        first.append(judge.respond(hidden, state, rows(shop_data, *shown).repeat(4000, 0), rng)[0].levels[:, 0])
     assert (first[0] > 0).mean() == pytest.approx(0.65, abs=0.12)
     assert (first[1] > 0).mean() == pytest.approx(0.65 / 3, abs=0.08)
     assert (first[0] == 2).sum() / (first[0] > 0).sum() == pytest.approx(0.2, abs=0.06)
@@ -90,6 +89,5 @@ def test_a_training_episode_knows_nothing_of_its_users_held_out_sessions(members
         model = LearnedModel(
             [members["judge"]], replace(shop_data, shown=timeline, part=np.resize([TRAIN, TEST], 2000))
         )
-        model.begin(np.array([0]))
-        rewards.append(model.respond(state, items, np.random.default_rng(0)).reward[0])
+        rewards.append(model.respond(model.begin(np.array([0])), state, items, np.random.default_rng(0))[0].reward[0])
     assert rewards[0] == rewards[1] != rewards[2]

@@ -5,11 +5,13 @@ import pytest
 
 from lird_tf import Config, Simulator
 from lird_tf.agent.ddpg import Agent
+from lird_tf.agent.policy import PolicyParts
 from lird_tf.agent.trainer import Trainer
 from lird_tf.data.timeline import Timeline
 from lird_tf.evaluation.baselines.dqn import Dqn
 from lird_tf.io.log import Events
 from lird_tf.nets.graph import tf
+from lird_tf.simulator.rollout import first_lists
 from lird_tf.simulator.simulator import Response, level_reward
 
 GROUPS, SIZE = 4, 3
@@ -25,31 +27,29 @@ class Ring:
     """A user clicks just the items of the group that follows the group of the last click."""
 
     def begin(self, starts):
-        pass
+        return ()
 
-    def respond(self, state, items, rng):
+    def respond(self, hidden, state, items, rng):
         wanted = ((state.history[:, :1] - 1) // SIZE + 1) % GROUPS
         levels = ((items - 1) // SIZE == wanted).astype(np.int32)
-        return Response(levels, level_reward(levels, CONFIG))
+        return Response(levels, level_reward(levels, CONFIG)), hidden
 
 
-def mean_return(lister, simulator):
+def mean_return(policy, simulator):
     rng = np.random.default_rng(0)
     state, total = simulator.reset(rng, 200), 0
     for _ in range(CONFIG.episode_len):
-        step = simulator.step(lister(state), rng)
+        step = simulator.step(first_lists(policy, state), rng)
         state, total = step.state, total + step.reward.mean()
     return total
 
 
 def ddpg(sess):
-    agent = Agent(sess, {"items": {"embeddings": EMBEDDINGS}}, CONFIG)
-    return agent, agent.policy.first_lists
+    return Agent(sess, PolicyParts(EMBEDDINGS), CONFIG)
 
 
 def dqn(sess):
-    agent = Dqn(sess, EMBEDDINGS, np.arange(1, len(EMBEDDINGS)), CONFIG)
-    return agent, lambda state: agent.explore(agent.look(state, ()), np.zeros((200, agent.noise_dim))).items
+    return Dqn(sess, EMBEDDINGS, np.arange(1, len(EMBEDDINGS)), CONFIG)
 
 
 @pytest.mark.parametrize("make", [ddpg, dqn])
@@ -59,12 +59,12 @@ def test_learning_from_scratch_reaches_nine_tenths_of_the_best_return(sess, make
     user, session, item = np.arange(2 * count) // 2, np.arange(2 * count), np.arange(2 * count) // 2 + 1
     timeline = Timeline(Events(user, session, session, item, np.ones_like(item), session), CONFIG.list_len)
     simulator = Simulator(Ring(), timeline, session[1::2], CONFIG, count)
-    agent, lister = make(sess)
+    agent = make(sess)
     trainer = Trainer(agent, simulator, CONFIG)
     sess.run(tf.global_variables_initializer())
     best = CONFIG.episode_len * (1 + CONFIG.sigma)
 
-    assert mean_return(lister, simulator) < 0.4 * best
+    assert mean_return(agent.policy, simulator) < 0.4 * best
     for _ in range(CONFIG.rounds):
-        trainer.play_round()
-    assert mean_return(lister, simulator) >= 0.9 * best
+        trainer.run_round()
+    assert mean_return(agent.policy, simulator) >= 0.9 * best

@@ -11,33 +11,35 @@ import pytest
 
 from lird_tf import InputError, records
 from lird_tf.agent.ddpg import Agent
-from lird_tf.agent.policy import Follower
 from lird_tf.data.dataset import TEST
-from lird_tf.evaluation.arena import Arena
-from lird_tf.evaluation.procedure import play_learning
+from lird_tf.evaluation.evaluator import Evaluator
+from lird_tf.evaluation.procedure import rollout_learning
 from lird_tf.nets.graph import tf
 from lird_tf.options import BASELINES
 from lird_tf.storage import kept_log
 from lird_tf.storage.folder import RunFolder
 from lird_tf.training.ddpg_stage import make_trainer
-from lird_tf.training.stages import fit_stages
+from lird_tf.training.stages import Stages
 
 
 def test_a_session_learns_and_leaves_nothing_for_the_next(sess, paper_run):
     data = kept_log.dataset(RunFolder(paper_run))
     data = replace(data, config=replace(data.config, actor_lr=0.05, replay_size=20))
-    fitted = fit_stages(data, RunFolder(paper_run))
-    agent = Agent(sess, fitted.policy, data.config)
+    stages = Stages(data, RunFolder(paper_run))
+    agent = Agent(sess, stages.policy, data.config)
     sess.run(tf.global_variables_initializer())
-    trainer, arena = make_trainer(agent, fitted, data), Arena(fitted.models["grouped"], data, TEST, "test", 4, 5)
+    trainer, evaluator = (
+        make_trainer(agent, stages, data),
+        Evaluator(stages.simulator("grouped", TEST), data, "test", 4, 5),
+    )
     for _ in range(5):
-        trainer.play_round()
+        trainer.run_round()
     before = sess.run(tf.global_variables()), trainer.progress()
 
-    forwards, backwards = (play_learning(sess, trainer, arena, order) for order in ([0, 1, 2, 3], [3, 2, 1, 0]))
+    forwards, backwards = (rollout_learning(sess, trainer, evaluator, order) for order in ([0, 1, 2, 3], [3, 2, 1, 0]))
     np.testing.assert_equal(forwards, records.take(backwards, slice(None, None, -1)))
     np.testing.assert_equal((sess.run(tf.global_variables()), trainer.progress()), before)
-    frozen = arena.play(Follower(agent.policy))
+    frozen = evaluator.rollout(agent.policy)
     np.testing.assert_equal(forwards.items[:, 0], frozen.items[:, 0])
     assert (forwards.items[:, 1:] != frozen.items[:, 1:]).any()
 

@@ -5,6 +5,8 @@ import grocery_world as world
 import pytest
 
 from lird_tf import InputError, Recommender
+from lird_tf.agent.policy import save_policy
+from lird_tf.storage import policies
 
 
 def test_empty_and_unknown_histories_get_the_same_full_list(shop_model):
@@ -85,11 +87,13 @@ def test_threads_get_the_lists_that_one_thread_gets(shop_run):
         assert list(threads.map(visit, world.ITEMS * 4)) == list(map(visit, world.ITEMS * 4))
 
 
-def test_the_pool_of_a_large_catalogue_gives_the_lists_of_the_whole(shop_model, shop_run, monkeypatch):
-    histories = [world.ITEMS[:end] for end in range(24)]
-    cases = ({}, {"exclude": histories}, {"available": world.ITEMS[::5]})
-    whole = [shop_model.recommend(histories, **limits) for limits in cases]
+def test_the_pool_of_a_large_catalogue_gives_the_lists_of_the_whole(shop_run, shop_stages, monkeypatch):
+    whole = Recommender.load(shop_run)
     monkeypatch.setattr("lird_tf.features.history.WHOLE", 0)
     monkeypatch.setattr("lird_tf.features.history.POPULAR", 24)
-    pooled = Recommender.load(shop_run)
-    assert [pooled.recommend(histories, **limits) for limits in cases] == whole
+    parts, read = shop_stages.policy, policies.read
+    graphs = save_policy(parts, parts.warm_start, whole.config).graphs
+    monkeypatch.setattr(policies, "read", lambda *named: read(*named)._replace(graphs=graphs))
+    pooled, histories = Recommender.load(shop_run), [world.ITEMS[:end] for end in range(24)]
+    for limits in ({}, {"exclude": histories}, {"available": world.ITEMS[::5]}):
+        assert pooled.recommend(histories, **limits) == whole.recommend(histories, **limits)

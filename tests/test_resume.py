@@ -69,7 +69,7 @@ def test_a_killed_run_from_a_file_ends_as_an_unbroken_one_even_from_a_dataframe(
 def test_more_episodes_continue_a_run_past_a_truncated_checkpoint(unbroken, tmp_path, capsys):
     config = replace(unbroken, run_dir=str(tmp_path / "runs [new]"), reuse=unbroken.run_dir)
     train_run(replace(config, episodes=40))
-    assert capsys.readouterr().out.count("Reusing") == 3
+    assert capsys.readouterr().out.count("Reusing") == 4
     with (tmp_path / "runs [new]/checkpoints/ddpg-5.data-00000-of-00001").open("r+b") as file:
         file.truncate(100)
     train_run(config)
@@ -79,8 +79,8 @@ def test_more_episodes_continue_a_run_past_a_truncated_checkpoint(unbroken, tmp_
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_a_signal_saves_the_round_in_progress(paper, monkeypatch, number):
-    play_round = Trainer.play_round
-    monkeypatch.setattr(Trainer, "play_round", lambda self: signal.raise_signal(number) or play_round(self))
+    run_round = Trainer.run_round
+    monkeypatch.setattr(Trainer, "run_round", lambda self: signal.raise_signal(number) or run_round(self))
     with pytest.raises(KeyboardInterrupt):
         train_run(paper)
     assert RunFolder(paper.run_dir).read_parts("checkpoints/ddpg-7.npz")["counts"]["rounds"] == 7
@@ -99,8 +99,8 @@ def test_a_full_disk_is_one_line_and_leaves_the_last_checkpoint(paper, capsys):
 
 
 def test_a_loss_that_is_not_finite_stops_the_run_and_is_not_saved(paper, monkeypatch):
-    remember = Trainer.remember
-    monkeypatch.setattr(Trainer, "remember", lambda self, new: remember(self, new._replace(reward=new.reward * np.nan)))
+    store = Trainer.store
+    monkeypatch.setattr(Trainer, "store", lambda self, new: store(self, new._replace(reward=new.reward * np.nan)))
     with pytest.raises(InputError, match="loss is not finite"):
         train_run(paper)
     assert not list(RunFolder(paper.run_dir).path.glob("checkpoints/ddpg-[789]*"))
@@ -135,6 +135,6 @@ def test_no_run_is_overwritten_or_mixed(unbroken, tmp_path):
 
 def test_a_run_of_a_later_format_is_refused(paper):
     manifest = RunFolder(paper.run_dir).path / "run.json"
-    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format": 2}))
-    with pytest.raises(InputError, match="has format 2.*upgrade"):
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format": 3}))
+    with pytest.raises(InputError, match="has format 3.*upgrade"):
         lird_tf.Recommender.load(paper.run_dir)

@@ -7,11 +7,11 @@ import pytest
 
 from lird_tf import Config
 from lird_tf.agent.ddpg import Agent
+from lird_tf.agent.policy import PolicyParts
 from lird_tf.agent.replay import Transition
 from lird_tf.agent.trainer import Trainer
 from lird_tf.data.state import advance, begin
 from lird_tf.nets.graph import Function, floats, ints, tf
-from lird_tf.storage.folder import RunFolder
 
 B = 16
 PLAIN = Config(
@@ -22,41 +22,49 @@ EMBEDDINGS = np.pad(np.random.default_rng(0).normal(size=(24, 5)), ((1, 0), (0, 
 
 
 def make_agent(sess, config, parts=None):
-    agent = Agent(sess, parts or {"items": {"embeddings": EMBEDDINGS}}, replace(config, batch_size=B))
+    agent = Agent(sess, parts or PolicyParts(EMBEDDINGS), replace(config, batch_size=B))
     sess.run(tf.global_variables_initializer())
     return agent
 
 
 def transitions(agent, rng):
     state = begin(rng.integers(1, 25, (B, 4), np.int32) * (np.arange(4) < rng.integers(5, size=(B, 1))), "session")
-    belief = agent.policy.begin(state)
-    view = agent.look(state, belief)
-    choice, levels = agent.explore(view, rng.normal(size=(B, agent.actor.a_dim))), rng.integers(3, size=(B, 3))
-    later = agent.look(advance(state, choice.items, levels, "session"), belief)
-    return Transition(view, choice.picks, rng.random(B), later, rng.integers(2, size=B).astype(float), levels)
+    memory = agent.policy.begin(state)
+    observation = agent.observation(state, memory)
+    choice, levels = agent.explore(observation, rng.normal(size=(B, agent.actor.a_dim))), rng.integers(3, size=(B, 3))
+    later = agent.observation(advance(state, choice.items, levels, "session"), memory)
+    return Transition(observation, choice.picks, rng.random(B), later, rng.integers(2, size=B).astype(float), levels)
 
 
 def by_hand(sess, agent, embeddings):
-    actor, critic, space = agent.actor, agent.critic, agent.policy.space
-    choose = Function(sess, "choose", space.choose, space.example_view, floats(actor.a_dim))
-    vectors = Function(sess, "vectors", space.action, space.example_view, ints(3))
+    actor, critic, space = agent.actor, agent.critic, agent.space
+    choose = Function(sess, "choose", space.choose, space.example_observation, floats(actor.a_dim))
+    vectors = Function(sess, "vectors", space.action, space.example_observation, ints(3))
 
-    def inputs(view):
-        return embeddings[view.recent].reshape(B, -1), (view.recent > 0).sum(1), getattr(view, "context", None)
+    def inputs(observation):
+        return (
+            embeddings[observation.recent].reshape(B, -1),
+            (observation.recent > 0).sum(1),
+            getattr(observation, "context", None),
+        )
 
     def update(batch, importance):
-        state, length, context = inputs(batch.next_view)
-        action = vectors(batch.next_view, choose(batch.next_view, actor.predict_target(state, length, context)))
-        later = critic.predict_target(state, action, length, context=context, usual=action)
-        target = batch.reward[:, None] + critic.gamma * (1 - batch.done[:, None]) * later
-
-        state, length, context = inputs(batch.view)
-        usual = vectors(batch.view, choose(batch.view, actor.predict(state, length, context)))
-        taken = vectors(batch.view, batch.picks)
-        q_value, _, _ = critic.train(
-            state, taken, target, length, context=context, usual=usual, importance=importance[:, None]
+        state, length, context = inputs(batch.next_observation)
+        action = vectors(
+            batch.next_observation, choose(batch.next_observation, actor.predict_target(state, length, context))
         )
-        actor.train(state, critic.action_gradients(state, usual, length, context=context, usual=usual), length, context)
+        later = critic.predict_target(state, action, length, context=context, greedy=action)
+        target = batch.reward[:, None] + critic.gamma * (1 - batch.terminated[:, None]) * later
+
+        state, length, context = inputs(batch.observation)
+        greedy = vectors(batch.observation, choose(batch.observation, actor.predict(state, length, context)))
+        taken = vectors(batch.observation, batch.picks)
+        q_value, _, _ = critic.train(
+            state, taken, target, length, context=context, greedy=greedy, importance=importance[:, None]
+        )
+        actor.train(
+            state, critic.action_gradients(state, greedy, length, context=context, greedy=greedy), length, context
+        )
         actor.update_target_network()
         critic.update_target_network()
         return (target - q_value)[:, 0]
@@ -83,10 +91,8 @@ def test_one_call_equals_the_methods_one_by_one(sess, networks):
     assert_both_ways_agree(sess, make_agent(sess, replace(PLAIN, **networks)), EMBEDDINGS)
 
 
-def test_one_call_equals_the_methods_with_the_defaults_too(sess, shop_run):
-    folder = RunFolder(shop_run)
-    parts = folder.read_parts("policy.npz")
-    assert_both_ways_agree(sess, make_agent(sess, folder.config(), parts), parts["items"]["embeddings"])
+def test_one_call_equals_the_methods_with_the_defaults_too(sess, shop_data, shop_stages):
+    assert_both_ways_agree(sess, make_agent(sess, shop_data.config, shop_stages.policy), shop_stages.embeddings)
 
 
 def test_target_is_real_allowed_items_chosen_for_the_next_state_by_the_target_actor(sess):
@@ -94,21 +100,24 @@ def test_target_is_real_allowed_items_chosen_for_the_next_state_by_the_target_ac
     batch = transitions(agent, rng)
     for variable in agent.actor.target_network_params + agent.critic.target_network_params:
         variable.load(rng.normal(0, 0.5, variable.shape))
-    later, lengths = EMBEDDINGS[batch.next_view.recent].reshape(B, -1), (batch.next_view.recent > 0).sum(1)
+    later, lengths = (
+        EMBEDDINGS[batch.next_observation.recent].reshape(B, -1),
+        (batch.next_observation.recent > 0).sum(1),
+    )
     actions = []
-    for weights, barred in zip(agent.actor.predict_target(later, lengths), batch.next_view.barred, strict=True):
+    for weights, barred in zip(agent.actor.predict_target(later, lengths), batch.next_observation.barred, strict=True):
         gone = [0, *barred]
         for scores in weights.reshape(3, 5) @ EMBEDDINGS.T:
             scores[gone] = -np.inf
             gone.append(scores.argmax())
         actions.append(EMBEDDINGS[gone[-3:]].ravel())
     expected = (
-        batch.reward + PLAIN.gamma * (1 - batch.done) * agent.critic.predict_target(later, actions, lengths)[:, 0]
+        batch.reward + PLAIN.gamma * (1 - batch.terminated) * agent.critic.predict_target(later, actions, lengths)[:, 0]
     )
     now = (
-        EMBEDDINGS[batch.view.recent].reshape(B, -1),
+        EMBEDDINGS[batch.observation.recent].reshape(B, -1),
         EMBEDDINGS[batch.picks].reshape(B, -1),
-        (batch.view.recent > 0).sum(1),
+        (batch.observation.recent > 0).sum(1),
     )
     q_value = agent.critic.predict(*now)[:, 0]
     np.testing.assert_allclose(agent.update(batch, np.ones(B)).errors, expected - q_value, atol=1e-4)
@@ -116,29 +125,28 @@ def test_target_is_real_allowed_items_chosen_for_the_next_state_by_the_target_ac
 
 def test_replay_can_start_from_the_logs_own_transitions(sess, shop_data):
     trainer = Trainer(make_agent(sess, PLAIN), None, PLAIN)
-    trainer.remember_log(shop_data.shown, np.arange(10))
+    trainer.store_log(shop_data.shown, np.arange(10))
     sample = trainer.replay.sample(40, np.random.default_rng(0))
     logged, got = shop_data.shown.lists, sample.transitions
     np.testing.assert_equal(got.picks, logged.items[sample.slots])
     np.testing.assert_allclose(got.reward, np.array([0, 1, 5])[logged.levels[sample.slots]] @ [1, 0.9, 0.81], rtol=1e-6)
-    for slot, recent in zip(sample.slots, got.next_view.recent, strict=True):
+    for slot, recent in zip(sample.slots, got.next_observation.recent, strict=True):
         assert recent[recent > 0].tolist() == logged.items[: slot + 1][logged.levels[: slot + 1] > 0][-3:].tolist()
 
 
-def test_each_pick_has_the_best_dot_product_given_the_picks_before_it(sess, shop_run):
-    folder, rng = RunFolder(shop_run), np.random.default_rng(3)
-    agent = make_agent(sess, folder.config(), folder.read_parts("policy.npz"))
-    space, view = agent.policy.space, transitions(agent, rng).next_view
+def test_each_pick_has_the_best_dot_product_given_the_picks_before_it(sess, shop_data, shop_stages):
+    agent, rng = make_agent(sess, shop_data.config, shop_stages.policy), np.random.default_rng(3)
+    space, observation = agent.space, transitions(agent, rng).next_observation
     weights = rng.normal(size=(B, 3, space.width))
     weights[:, :, -5:] *= 30  # On the numbers that depend on the list so far.
-    picks = Function(sess, "choose", space.choose, space.example_view, floats(3 * space.width))(
-        view, weights.reshape(B, -1)
+    picks = Function(sess, "choose", space.choose, space.example_observation, floats(3 * space.width))(
+        observation, weights.reshape(B, -1)
     )
-    vectors = Function(sess, "vectors", space.action, space.example_view, ints(3))
+    vectors = Function(sess, "vectors", space.action, space.example_observation, ints(3))
     for slot in range(3):
-        scores = np.full(view.candidates.shape, -np.inf)
+        scores = np.full(observation.candidates.shape, -np.inf)
         for column in range(scores.shape[1]):
             tried = np.where(np.arange(3) == slot, column, picks)
-            free = (view.candidates[:, column] > 0) & (picks[:, :slot] != column).all(1)
-            scores[free, column] = (vectors(view, tried).reshape(weights.shape) * weights)[free, slot].sum(1)
+            free = (observation.candidates[:, column] > 0) & (picks[:, :slot] != column).all(1)
+            scores[free, column] = (vectors(observation, tried).reshape(weights.shape) * weights)[free, slot].sum(1)
         np.testing.assert_equal(picks[:, slot], scores.argmax(1))

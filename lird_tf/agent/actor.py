@@ -6,9 +6,10 @@ import numpy as np
 
 from lird_tf.config import Config
 from lird_tf.nets import layers
-from lird_tf.nets.graph import Arrays, Params, Session, Tensor, tf, variables
+from lird_tf.nets.graph import Params, Session, Tensor, tf, variables
 from lird_tf.nets.targets import NetworkPair, optional_input
 from lird_tf.randomness import generator
+from lird_tf.records import Arrays
 
 HIDDEN = 64
 
@@ -66,7 +67,7 @@ class ActorNetwork:
 def actor_network(config: Config, width: int, context_dim: int) -> ActorNetwork:
     return ActorNetwork(
         config.actor, config.weights_len, config.item_dim, config.list_len, width, config.gru_units,
-        config.gru_activation, context_dim, unit_length=not config.warm_start,
+        config.gru_activation, context_dim, config.unit_length,
     )  # fmt: skip
 
 
@@ -77,14 +78,16 @@ class Actor(NetworkPair):
     `output_size` is the number of GRU units. An action is [B, a_dim]: `list_len` weight vectors.
     The gradient is averaged over the rows that are fed, whatever `batch_size` is.
 
-    Only a weight vector's direction decides its item, so its length must be held by something. From scratch each has
-    length 1. From a `warm_start`, a dict of initial values, it is pulled toward what those values would give.
+    Only a weight vector's direction decides its item, so its length must be held by something. With `unit_length`,
+    the default from scratch, each has length 1. From a `warm_start`, a dict of initial values, it is pulled toward what
+    those values would give.
     """
 
     def __init__(
         self, sess: Session, s_dim: int, a_dim: int, batch_size: int, output_size: int, weights_len: int, tau: float,
         learning_rate: float, scope: str = "actor", *, list_len: int = 0, kind: str = "gru", activation: str = "relu",
-        context_dim: int = 0, warm_start: Arrays | None = None, pull: float = 1.0, seed: int = 0,
+        context_dim: int = 0, unit_length: bool | None = None, warm_start: Arrays | None = None, pull: float = 1.0,
+        seed: int = 0,
     ) -> None:  # fmt: skip
         item_dim = s_dim // weights_len
         list_len = list_len or max(a_dim // item_dim, 1)
@@ -101,7 +104,7 @@ class Actor(NetworkPair):
             output_size,
             activation,
             context_dim,
-            not warm_start,
+            not warm_start if unit_length is None else unit_length,
         )
         super().__init__(sess, scope, "actor", warm_start or self.network.initial(generator(seed, scope)), tau)
         with sess.graph.as_default():

@@ -7,20 +7,21 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lird_tf.nets import layers
-from lird_tf.nets.graph import Arrays, Params, Session, Tensor, tf
+from lird_tf.nets.graph import Params, Session, Tensor, tf
 from lird_tf.nets.targets import NetworkPair, optional_input
 from lird_tf.randomness import generator
+from lird_tf.records import Arrays
 
 HIDDEN = {"gru": (32, 16), "lstm": (64, 64, 64, 64), "per_item": (128, 64)}
 
 
-class Situation(NamedTuple):
+class CriticInputs(NamedTuple):
     """All that the critic reads besides the action."""
 
     state: Tensor  # [B, s_dim]
     len_seq: Tensor  # [B]
     context: Tensor  # [B, context_dim]
-    usual: Tensor  # [B, a_dim] the list that the policy shows here when it does not explore.
+    greedy: Tensor  # [B, a_dim] the list that the policy shows here when it does not explore.
 
 
 @dataclass(frozen=True)
@@ -28,8 +29,8 @@ class CriticNetwork:
     """The network alone, without variables.
 
     gru, lstm: hidden layers read the recurrent state beside the action.
-    per_item: Q = V(s) + Σₖ gₖ(s)·(aₖ − usualₖ). A list of likely clicks shows that the state is good, whatever the
-    list adds. V reads the usual list and takes that credit, so that g learns only what changing an item does.
+    per_item: Q = V(s) + Σₖ gₖ(s)·(aₖ − greedyₖ). A list of likely clicks shows that the state is good, whatever the
+    list adds. V reads the greedy list and takes that credit, so that g learns only what changing an item does.
     """
 
     kind: str
@@ -53,18 +54,18 @@ class CriticNetwork:
         arrays |= layers.init_dense(rng, "slope", sizes[-1], self.width, gain=0)
         return arrays | {"slot_scale": np.ones((self.list_len, self.width))}
 
-    def __call__(self, params: Params, at: Situation, action: Tensor) -> Tensor:
+    def __call__(self, params: Params, at: CriticInputs, action: Tensor) -> Tensor:
         """Returns Q, [B, 1]."""
         inputs = [self.encode(params, at), *([at.context] if self.context_dim else [])]
-        x = tf.concat([*inputs, at.usual if self.kind == "per_item" else action], 1)
+        x = tf.concat([*inputs, at.greedy if self.kind == "per_item" else action], 1)
         x = self.deepen(params, layers.dense(params, "hidden0", x))
         value = layers.dense(params, "value", x)
         if self.kind != "per_item":
             return value
         slopes = tf.reshape(layers.dense(params, "slope", x)[:, None] * params["slot_scale"], tf.shape(action))
-        return self.horizon * value + tf.reduce_sum(slopes * (action - at.usual), 1, keepdims=True)
+        return self.horizon * value + tf.reduce_sum(slopes * (action - at.greedy), 1, keepdims=True)
 
-    def encode(self, params: Params, at: Situation) -> Tensor:
+    def encode(self, params: Params, at: CriticInputs) -> Tensor:
         items = tf.reshape(at.state, [-1, self.weights_len, self.item_dim])
         if self.kind == "lstm":
             return layers.lstm(params, items, at.len_seq)
@@ -83,7 +84,7 @@ class Critic(NetworkPair):
 
     States are as for the Actor. An action is [B, a_dim]: the vectors of the chosen items. `num_actor_vars` is accepted
     as in the reference and not needed, because variables pair by name. The methods take the optional inputs
-    `context` and `usual` of a Situation by name.
+    `context` and `greedy` of a CriticInputs by name.
     """
 
     def __init__(
@@ -105,10 +106,10 @@ class Critic(NetworkPair):
             self.action = tf.placeholder(tf.float32, [None, a_dim], "action")
             self.len_seq = tf.placeholder(tf.int32, [None], "len_seq")
             self.context = optional_input(self.state, context_dim, "context")
-            self.usual = optional_input(self.state, a_dim, "usual")
+            self.greedy = optional_input(self.state, a_dim, "greedy")
             self.importance = optional_input(self.state, 1, "importance", fill=1)
             self.predicted_q_value = tf.placeholder(tf.float32, [None, 1], "predicted_q_value")
-            at = Situation(self.state, self.len_seq, self.context, self.usual)
+            at = CriticInputs(self.state, self.len_seq, self.context, self.greedy)
             self.q_value = self.network(self.params, at, self.action)
             self.target_q_value = self.network(self.target_params, at, self.action)
             self.loss, self.optimizer = self.descend(self.q_value, self.predicted_q_value, self.importance)

@@ -10,15 +10,15 @@ from lird_tf import records
 from lird_tf.randomness import draw
 
 BLOCK = 256
-FLOOR = 1e-3  # Every transition keeps some chance.
+FLOOR = 1e-3  # Every transition keeps some probability.
 
 
 class Transition(NamedTuple):
-    view: Any
+    observation: Any
     picks: np.ndarray  # [B, K]
     reward: np.ndarray  # [B]
-    next_view: Any
-    done: np.ndarray  # [B] 1 where no list can follow. Reaching --episode_len is not such an end.
+    next_observation: Any
+    terminated: np.ndarray  # [B] 1 where no list can follow. A session that was cut off has 0.
     levels: np.ndarray  # [B, K]
 
 

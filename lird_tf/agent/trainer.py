@@ -1,38 +1,40 @@
 """The training procedure: sessions against the Simulator fill replay, and updates learn from it."""
 
 from collections import deque
-from collections.abc import Iterator
-from typing import Any, NamedTuple, Protocol
+from collections.abc import Callable
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from lird_tf import records
-from lird_tf.agent.ddpg import Choice
+from lird_tf.agent.ddpg import Choice, Update
 from lird_tf.agent.noise import OrnsteinUhlenbeck
-from lird_tf.agent.policy import Follower
 from lird_tf.agent.replay import Replay, Transition
+from lird_tf.agent.spaces import Observation, Space
 from lird_tf.config import Config
-from lird_tf.data.state import HISTORY, State, advance, resize
+from lird_tf.data.state import advance
 from lird_tf.data.timeline import Timeline
 from lird_tf.errors import InputError
-from lird_tf.nets.graph import Function, Parts
+from lird_tf.nets.graph import Function
 from lird_tf.randomness import generator
-from lird_tf.simulator.play import Played, play
-from lird_tf.simulator.simulator import Simulator, Step, level_reward
+from lird_tf.records import Parts
+from lird_tf.simulator.rollout import NoMemory, Policy, Sessions
+from lird_tf.simulator.simulator import Simulator, level_reward
 
 
 class Learner(Protocol):
     """DDPG's Agent, or the item-wise DQN."""
 
-    policy: Any
+    space: Space
+    policy: Policy
     noise_dim: int
-    look: Function
-    explore: Function
-    update: Function
+    observation: Function  # (state, memory) → Observation
+    explore: Function  # (observation, noise) → Choice
+    update: Function  # (transitions, importance) → Update
 
 
 class Script(NamedTuple):
-    """What was shown in one round. Played again, it gives the same transitions."""
+    """What was shown in one round, in each of its sessions. Shown again, it gives the same transitions."""
 
     added_before: int
     choices: list[Choice]
@@ -47,30 +49,31 @@ class Trainer:
         self.rounds = self.updates = 0
         self._scripts: deque[Script] = deque()
 
-    def remember_log(self, timeline: Timeline, lists: np.ndarray) -> None:
-        """Puts logged lists into replay. Their picks are item rows, so the item space must be the catalogue."""
-        for part in records.chunks(len(lists), 4096):
-            logged = records.take(timeline.lists, lists[part])
-            state = timeline.states(logged.start, self.config.repeats)
-            later = advance(state, logged.items, logged.levels, self.config.repeats)
-            now, later = self.agent.look(state, ()), self.agent.look(later, ())
-            reward = level_reward(logged.levels, self.config) / self.unit
-            self.remember(Transition(now, logged.items, reward, later, 0 * reward, logged.levels))
+    def run(self, sessions: Sessions, act: Callable[[Observation], Choice], learn: bool = True) -> list[Update]:
+        """The paper's loop. `Agent._update` has the inside of an update."""
+        if not sessions:
+            return []
+        agent, config, updates = self.agent, self.config, []
+        memory = agent.policy.begin(sessions.state)
+        observation = agent.observation(sessions.state, memory)
+        while sessions:
+            # Act: the actor's K weight vectors pick the list a.
+            state, choice = sessions.state, act(observation)
+            # Step: the Simulator answers with r, and the positives move s to s′.
+            step = sessions.step(choice.items)
+            memory = agent.policy.observe(memory, state, choice.items, step.levels)
+            later = agent.observation(step.state, memory)
+            # Store (s, a, r, s′).
+            terminated = step.terminated.astype(np.float32)
+            self.store(Transition(observation, choice.picks, step.reward / self.unit, later, terminated, step.levels))
+            # Update the critic, then the actor along the critic's gradient, and move both targets.
+            if learn and len(self.replay) >= config.batch_size:
+                updates += [self.update() for _ in range(config.updates_per_step)]
+            memory, observation = sessions.still_live((memory, later))
+        return updates
 
-    def remember(self, transition: Transition) -> None:
-        """Replay has rows of one size, so a view keeps as many barred items as a training episode can have."""
-        if hasattr(transition.view, "barred"):
-            shown = self.config.episode_len * self.config.list_len
-            width = {"always": 0, "session": shown, "never": shown + HISTORY}[self.config.repeats]
-            now, later = (
-                view._replace(barred=resize(view.barred[:, ::-1], width))
-                for view in (transition.view, transition.next_view)
-            )
-            transition = transition._replace(view=now, next_view=later)
-        self.replay.add(transition)
-
-    def learn(self) -> tuple[float, float]:
-        """One update. Returns the critic's loss and its mean Q."""
+    def update(self) -> Update:
+        """One update, on a prioritised sample of replay."""
         sample = self.replay.sample(self.config.batch_size, generator(self.config.seed, "update", self.updates))
         update = self.agent.update(sample.transitions, sample.importance)
         if not np.isfinite(update.critic_loss):
@@ -79,27 +82,58 @@ class Trainer:
             )
         self.replay.prioritise(sample.slots, update.errors)
         self.updates += 1
-        return update.critic_loss, update.mean_q
+        return update
 
-    def play_round(self) -> dict[str, float]:
-        """Returns the round's scalars, by their tags."""
-        episode = Episode(self, generator(self.config.seed, "noise", self.rounds))
-        self._scripts.append(Script(self.replay.added, episode.choices))
-        played = self._play(episode)
-        while len(self._scripts) > 1 and self.replay.added - self._scripts[1].added_before >= self.config.replay_size:
+    def store(self, transition: Transition) -> None:
+        now, later = map(self.agent.space.for_replay, (transition.observation, transition.next_observation))
+        self.replay.add(transition._replace(observation=now, next_observation=later))
+
+    def store_log(self, timeline: Timeline, lists: np.ndarray) -> None:
+        """Puts logged lists into replay. Their picks are item rows, so the item space must be the catalogue."""
+        for part in records.chunks(len(lists), 4096):
+            logged = records.take(timeline.lists, lists[part])
+            state = timeline.states(logged.start, self.config.repeats)
+            later = advance(state, logged.items, logged.levels, self.config.repeats)
+            now, later = (self.agent.observation(one, NoMemory()) for one in (state, later))
+            reward = level_reward(logged.levels, self.config) / self.unit
+            self.store(Transition(now, logged.items, reward, later, 0 * reward, logged.levels))
+
+    def greedy(self, observation: Observation) -> Choice:
+        """Acts without noise."""
+        return self.agent.explore(observation, np.zeros((len(observation.recent), self.agent.noise_dim)))
+
+    def run_round(self) -> dict[str, float]:
+        """Explores and learns in new sessions. Returns the round's scalars, by their tags."""
+        config, rng = self.config, generator(self.config.seed, "noise", self.rounds)
+        noise = OrnsteinUhlenbeck(
+            (config.parallel_sessions, self.agent.noise_dim), config.noise, config.noise_theta, rng
+        )
+        sessions, script = self._next_sessions(), Script(self.replay.added, [])
+
+        def explore(observation: Observation) -> Choice:
+            choice = self.agent.explore(observation, noise.sample(rng)[sessions.live])
+            of_all = np.zeros((2, config.parallel_sessions, config.list_len), np.int32)
+            of_all[:, sessions.live] = choice
+            script.choices.append(Choice(*of_all))
+            return choice
+
+        updates = self.run(sessions, explore)
+        self._scripts.append(script)
+        while len(self._scripts) > 1 and self.replay.added - self._scripts[1].added_before >= config.replay_size:
             self._scripts.popleft()
-        scalars = {"return/simulator": played.returns.mean()}
-        if episode.learned:
-            loss, q_value = np.mean(episode.learned, 0)
-            realised = played.rewards[played.items.any(2)].mean() / max(1 - self.config.gamma, 1e-3)
+        trajectory = sessions.trajectory
+        scalars = {"return/simulator": trajectory.returns.mean()}
+        if updates:
+            loss, q_value = np.mean([(update.critic_loss, update.mean_q) for update in updates], 0)
+            realised = trajectory.rewards[trajectory.items.any(2)].mean() / max(1 - config.gamma, 1e-3)
             scalars |= {"loss/critic": loss, "q/predicted": q_value * self.unit, "q/realised": realised}
         return scalars
 
-    def _play(self, episode: "Episode") -> Played:
-        config, luck = self.config, generator(self.config.seed, "episode", self.rounds)
+    def _next_sessions(self) -> Sessions:
+        config, rng = self.config, generator(self.config.seed, "episode", self.rounds)
         self.rounds += 1
-        starts = self._simulator.draw_starts(luck, config.parallel_sessions)
-        return play(episode, self._simulator, starts, config.episode_len, luck)
+        starts = self._simulator.draw_starts(rng, config.parallel_sessions)
+        return Sessions(self._simulator, starts, config.episode_len, rng)
 
     def progress(self) -> Parts:
         """All that `resume` needs besides the networks. The scripts stand for replay, which is 200 times their size."""
@@ -120,39 +154,17 @@ class Trainer:
         self.replay.added = int(counts["first"])
         for length, end in zip(lengths, np.cumsum(lengths), strict=True):
             self._scripts.append(Script(self.replay.added, [Choice(*pair) for pair in choices[end - length : end]]))
-            self._play(Episode(self, script=iter(self._scripts[-1].choices)))
+            self._repeat(self._scripts[-1])
         self.replay.restore(progress["replay"])
 
+    def _repeat(self, script: Script) -> None:
+        sessions = self._next_sessions()
 
-class Episode(Follower):
-    """A Player that remembers and learns. It explores if it has a generator. With a script, it only remembers."""
+        def act(_: Observation) -> Choice:
+            shown = records.take(script.choices[sessions.steps], sessions.live) if sessions.steps < length else None
+            if shown is None or not shown.items.any(1).all():
+                raise InputError("the users answer the same seed otherwise than before, so give a new run_dir")
+            return shown
 
-    def __init__(
-        self, trainer: Trainer, rng: np.random.Generator | None = None, script: Iterator[Choice] | None = None
-    ) -> None:
-        super().__init__(trainer.agent.policy)
-        self._trainer, self._agent, self._rng, self._script = trainer, trainer.agent, rng, script
-        self.choices: list[Choice] = []
-        self.learned: list[tuple[float, float]] = []
-
-    def begin(self, state: State) -> None:
-        super().begin(state)
-        config, self._shape = self._trainer.config, (len(state.history), self._agent.noise_dim)
-        self._view: Any = self._agent.look(state, self.belief)
-        if self._rng:
-            self._noise = OrnsteinUhlenbeck(self._shape, config.noise, config.noise_theta, self._rng)
-
-    def lists(self, state: State) -> np.ndarray:
-        noise = self._noise.sample(self._rng) if self._rng else np.zeros(self._shape)
-        self.choices.append(next(self._script) if self._script else self._agent.explore(self._view, noise))
-        return self.choices[-1].items
-
-    def hear(self, state: State, items: np.ndarray, step: Step) -> None:
-        super().hear(state, items, step)
-        trainer, live = self._trainer, items.any(1)
-        now, self._view = self._view, self._agent.look(step.state, self.belief)
-        reward, done = step.reward / trainer.unit, step.done.astype(np.float32)
-        transition = Transition(now, self.choices[-1].picks, reward, self._view, done, step.levels)
-        trainer.remember(transition if live.all() else records.take(transition, np.flatnonzero(live)))
-        if not self._script and len(trainer.replay) >= trainer.config.batch_size:
-            self.learned += [trainer.learn() for _ in range(trainer.config.updates_per_step)]
+        length = len(script.choices)
+        self.run(sessions, act, learn=False)

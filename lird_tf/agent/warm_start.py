@@ -5,17 +5,20 @@ from typing import NamedTuple
 import numpy as np
 
 from lird_tf import records
+from lird_tf.agent import shortlist
 from lird_tf.agent.actor import actor_network
-from lird_tf.agent.spaces import Shortlist, last_items, sequence
+from lird_tf.agent.shortlist import SIGNALS
+from lird_tf.agent.spaces import last_items, sequence
 from lird_tf.data.dataset import TRAIN, VALIDATION, Dataset
 from lird_tf.data.queries import Queries, draw_queries, query_states
-from lird_tf.data.state import State
+from lird_tf.data.state import EXAMPLE_STATE, State
 from lird_tf.features import cooccurrence, history
-from lird_tf.nets.graph import Arrays, Frozen, Function, Parts, Session, Tensor, ints, new_session, tf, variables
+from lird_tf.features.cooccurrence import Tables
+from lird_tf.nets.graph import Frozen, Function, Session, Tensor, ints, new_session, tf, variables
 from lird_tf.nets.selection import REMOVED
 from lird_tf.progress import steps
 from lird_tf.randomness import generator
-from lird_tf.simulator.response import EXAMPLE_STATE
+from lird_tf.records import Arrays
 
 QUERIES = 60_000
 FOLDS = 4
@@ -29,7 +32,7 @@ EMBEDDING_PENALTY = 0.003
 SKIP_WEIGHT = -2.0  # A log of positives cannot teach that a skipped list should change, so the actor starts out so.
 
 
-class Lesson(NamedTuple):
+class Example(NamedTuple):
     recent: Tensor  # [n, N]
     context: Tensor  # [n, 2 + D]
     candidates: Tensor  # [n, C]
@@ -37,76 +40,83 @@ class Lesson(NamedTuple):
     wanted: Tensor  # [n, C] each candidate's share of the answer.
 
 
-def fit_tables(data: Dataset, *parts: int) -> Arrays:
-    positives = data.positives(*parts)
-    tables = cooccurrence.fit_tables(positives, data.log.has_sessions, data.item_rows)
-    # With impressions, the shortlist's room goes to the items that the guide finds promising.
-    tables["own_first"] = np.array(not data.log.has_impressions, np.float32)
-    return tables | cooccurrence.popularity(positives, positives.time.max() + 1e-9, data.item_rows)
+class WarmStart(NamedTuple):
+    actor: Arrays
+    affinities: Arrays
+    tables: Tables  # Of the training users.
 
 
-def fit_warm_start(data: Dataset, embeddings: np.ndarray) -> Parts:
-    """Returns the actor's and the affinities' values, and the tables of the training users."""
+def fit_tables(data: Dataset, *parts: int) -> Tables:
+    return cooccurrence.fit_tables(data.positives(*parts), data.log.has_sessions, data.item_rows)
+
+
+def fit_warm_start(data: Dataset, embeddings: np.ndarray) -> WarmStart:
     config = data.config
     tables = fit_tables(data, TRAIN)
     with new_session() as sess:
-        vectors = Frozen(sess, "items", {"embeddings": embeddings}).params["embeddings"]
-        lessons, checks = _prepare(sess, data, tables, vectors)
-        width, context_dim = Shortlist.sizes(config.item_dim)
-        network = actor_network(config, width, context_dim)
+        vectors = Frozen(sess, "embeddings", embeddings).params
+        examples, checks = prepare_examples(sess, data, tables, vectors)
+        columns, context_columns = shortlist.item_columns(config.item_dim), shortlist.context_columns(config.item_dim)
+        network = actor_network(config, columns.width, context_columns.width)
         rng = generator(config.seed, "warm start values")
-        bias = np.zeros(width)
-        bias[config.item_dim], bias[config.item_dim + history.AFFINITIES] = 1, SKIP_WEIGHT
+        bias = columns.vector(signals=SIGNALS.vector(affinities=np.eye(history.AFFINITIES)[0], skipped=SKIP_WEIGHT))
         fitted = {
             "actor": variables("actor", network.initial(rng) | {"head/bias": np.tile(bias, config.list_len)}),
             "affinities": variables("affinities", history.init_affinities(rng)),
         }
 
-        def losses(lesson: Lesson) -> tuple[Tensor, Tensor]:
+        def losses(example: Example) -> tuple[Tensor, Tensor]:
             """The cross-entropy of the answer, and the size of the weights on embeddings, which know the answer."""
-            context = tf.pad(lesson.context, [[0, 0], [0, context_dim - lesson.context.shape[1]]])
-            slots = network(fitted["actor"], *sequence(vectors, lesson.recent), context)
-            weights = tf.reduce_mean(tf.reshape(slots, [-1, config.list_len, width]), 1, keepdims=True)
-            on_embedding, on_affinities, _ = tf.split(weights, [config.item_dim, history.AFFINITIES, -1], 2)
-            affinities = history.affinities(fitted["affinities"], tf.cast(lesson.signals, tf.float32))
-            scores = tf.matmul(on_embedding, tf.gather(vectors, lesson.candidates), transpose_b=True)
-            scores += tf.matmul(on_affinities, affinities, transpose_b=True)
-            likelihood = tf.nn.log_softmax(tf.where_v2(lesson.candidates > 0, scores[:, 0], REMOVED))
-            return -tf.reduce_sum(lesson.wanted * likelihood), tf.reduce_sum(tf.square(on_embedding))
+            no_session = tf.zeros([tf.shape(example.context)[0], context_columns.widths["session"]])
+            context = context_columns.join({"history": example.context, "session": no_session})
+            slots = network(fitted["actor"], *sequence(vectors, example.recent), context)
+            weights = tf.reduce_mean(tf.reshape(slots, [-1, config.list_len, columns.width]), 1, keepdims=True)
+            on_embedding = columns.take(weights, "embedding")
+            on_affinities = SIGNALS.take(columns.take(weights, "signals"), "affinities")
+            affinities = history.affinities(fitted["affinities"], tf.cast(example.signals, tf.float32))
+            scores = shortlist.item_scores(
+                on_embedding, tf.gather(vectors, example.candidates), on_affinities, affinities
+            )
+            likelihood = tf.nn.log_softmax(tf.where_v2(example.candidates > 0, scores[:, 0], REMOVED))
+            return -tf.reduce_sum(example.wanted * likelihood), tf.reduce_sum(tf.square(on_embedding))
 
-        def update(lesson: Lesson, rate: Tensor) -> Tensor:
-            misfit, size = losses(lesson)
-            loss = misfit + EMBEDDING_PENALTY * size * tf.reduce_sum(lesson.wanted) / BATCH
+        def update(example: Example, rate: Tensor) -> Tensor:
+            misfit, size = losses(example)
+            loss = misfit + EMBEDDING_PENALTY * size * tf.reduce_sum(example.wanted) / BATCH
             return tf.train.AdamOptimizer(rate).minimize(loss, var_list=tf.nest.flatten(fitted))
 
-        example = records.take(lessons, slice(0))
-        train = Function(sess, "update", update, example, np.float32(0))
-        check = Function(sess, "check", lambda lesson: losses(lesson)[0], example)
+        empty = records.take(examples, slice(0))
+        train = Function(sess, "update", update, empty, np.float32(0))
+        check = Function(sess, "check", lambda example: losses(example)[0], empty)
         sess.run(tf.global_variables_initializer())
-        count, best, lowest = len(lessons.recent), sess.run(fitted), np.inf
+        count, best, lowest = len(examples.recent), sess.run(fitted), np.inf
         total = max(EPOCHS * count // BATCH, 300) if count else 0
         for step in steps("Warm start", total):
             at = generator(config.seed, "warm start", step).integers(count, size=BATCH)
-            train(records.take(lessons, at), LEARNING_RATE * (1 - step / total))
+            train(records.take(examples, at), LEARNING_RATE * (1 - step / total))
             if (step + 1) * CHECKS // total > step * CHECKS // total:
                 loss = sum(check(records.take(checks, part)) for part in records.chunks(len(checks.recent), 512))
                 if loss <= lowest:
                     best, lowest = sess.run(fitted), loss
-    return {**best, "tables": tables}
+    return WarmStart(best["actor"], best["affinities"], tables)
 
 
-def _prepare(sess: Session, data: Dataset, tables: Arrays, vectors: Tensor) -> tuple[Lesson, Lesson]:
-    """Lessons to train on and to check with. Each is read through tables that have not seen its user or its future."""
+def prepare_examples(sess: Session, data: Dataset, tables: Tables, vectors: Tensor) -> tuple[Example, Example]:
+    """Examples to train on and to check with. Each is read through tables that have not seen its user or its future."""
     config, events, positives = data.config, data.log.events, data.positives(TRAIN)
-    frozen = Frozen(sess, "tables", tables)
+    neighbours, popularity = (
+        Frozen(sess, "cooccurrence", tables.cooccurrence),
+        Frozen(sess, "popularity", tables.popularity),
+    )
+    frozen = Tables(neighbours.params, popularity.params)
     size = history.shortlist_size(data.item_rows, config.list_len)
 
-    def build(state: State, relevant: Tensor) -> Lesson:
-        candidates, signals = history.gather_evidence(frozen.params, state, size)
+    def build(state: State, relevant: Tensor) -> Example:
+        candidates, signals = history.gather_evidence(frozen, state, size, own_first=not data.log.has_impressions)
         hits = tf.reduce_any(tf.equal(candidates[:, :, None], relevant[:, None]), 2) & (candidates > 0)
         answers = tf.count_nonzero(relevant, 1, keepdims=True, dtype=tf.float32)
         wanted = tf.cast(hits, tf.float32) / tf.minimum(answers, 2.0 * config.list_len)
-        return Lesson(
+        return Example(
             last_items(state.history, config.weights_len),
             history.context(vectors, state),
             candidates,
@@ -114,30 +124,30 @@ def _prepare(sess: Session, data: Dataset, tables: Arrays, vectors: Tensor) -> t
             wanted,
         )
 
-    read = Function(sess, "lesson", build, EXAMPLE_STATE, ints(0))
+    read = Function(sess, "example", build, EXAMPLE_STATE, ints(0))
 
-    def lessons(queries: Queries, rng: np.random.Generator) -> list[Lesson]:
+    def examples(queries: Queries, rng: np.random.Generator) -> list[Example]:
         times, result = events.time[queries.at], []
         edges = np.unique(np.quantile(times, np.arange(PERIODS) / PERIODS, method="lower")) if len(times) else times
         for period, now in enumerate(edges, 1):
-            frozen.load(cooccurrence.popularity(positives, now, data.item_rows))
+            popularity.load(cooccurrence.popularity(positives, now, data.item_rows))
             members = np.flatnonzero(np.searchsorted(edges, times, "right") == period)
             for part in records.chunks(len(members), 128):
                 some = records.take(queries, members[part])
                 state = query_states(data, some)
                 # A caller need not say which positives are in the basket, and cannot where the log has no sessions.
                 told = data.log.has_sessions & (rng.random(len(some.at)) < 0.75)
-                lesson = read(state._replace(basket=state.basket * told), some.relevant)
-                result.append(records.take(lesson, lesson.wanted.any(1)))
+                example = read(state._replace(basket=state.basket * told), some.relevant)
+                result.append(records.take(example, example.wanted.any(1)))
         return result
 
     rng = generator(config.seed, "lessons")
-    checks = lessons(draw_queries(data, VALIDATION, 4000, rng), rng)
+    checks = examples(draw_queries(data, VALIDATION, 4000, rng), rng)
     folds = 1 if len(positives.item) >= LARGE else FOLDS
     queries, training = draw_queries(data, TRAIN, QUERIES * FOLDS // folds, rng), []
     fold_of = rng.integers(FOLDS, size=events.user[-1] + 1)
     for fold in steps("Co-occurrence", folds):
         others = records.take(positives, fold_of[positives.user] != fold)
-        frozen.load(cooccurrence.fit_tables(others, data.log.has_sessions, data.item_rows))
-        training += lessons(records.take(queries, fold_of[queries.user] == fold), rng)
+        neighbours.load(cooccurrence.fit_cooccurrence(others, data.log.has_sessions, data.item_rows))
+        training += examples(records.take(queries, fold_of[queries.user] == fold), rng)
     return records.join(training), records.join(checks)

@@ -4,7 +4,8 @@ Shapes, here and everywhere: B sessions, N items in a state, K items in a list, 
 D numbers in an embedding, C candidates, W numbers in a weight vector, L feedback levels.
 """
 
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -25,29 +26,7 @@ class State(NamedTuple):
     barred: np.ndarray  # [B, any] what may not be shown, in no order.
 
 
-def begin(history: np.ndarray, repeats: str) -> State:
-    """A new session for customers whose earlier positives are given."""
-    count = len(history)
-    return State(
-        history=fit_history(history),
-        ages=np.full((count, RECENT), LONG_AGO, np.int32),
-        basket=np.zeros(count, np.int32),
-        skips=np.zeros((count, SKIPS), np.int32),
-        barred=history if repeats == "never" else history[:, :0],
-    )
-
-
-def advance(state: State, items: np.ndarray, levels: np.ndarray, repeats: str) -> State:
-    """The state after lists [B, K] got their feedback. Each positive is appended, in the list's order."""
-    newest, levels = items[:, ::-1], levels[:, ::-1]
-    taken = (levels > 0) & (newest > 0)
-    return State(
-        history=fit_history(_push(state.history, newest, taken)),
-        ages=_push(np.minimum(state.ages + 1, LONG_AGO), np.zeros_like(newest), taken)[:, :RECENT],
-        basket=state.basket + taken.sum(1, dtype=np.int32),
-        skips=_push(state.skips, newest, (levels == 0) & (newest > 0))[:, :SKIPS],
-        barred=state.barred if repeats == "always" else np.hstack([state.barred, items]),
-    )
+EXAMPLE_STATE = State(*(np.zeros(shape, np.int32) for shape in ((0, 0), (0, RECENT), 0, (0, SKIPS), (0, 0))))
 
 
 def _push(old: np.ndarray, new: np.ndarray, chosen: np.ndarray) -> np.ndarray:
@@ -69,6 +48,55 @@ def resize(rows: np.ndarray, width: int) -> np.ndarray:
     result = np.zeros((len(rows), width), np.int32)
     result[:, : rows.shape[1]] = rows[:, :width]
     return result
+
+
+class Ops(NamedTuple):
+    """The array operations that `begin` and `advance` need, so that they also run in a graph (`nets.state_ops`)."""
+
+    push: Callable[..., Any]
+    fit_history: Callable[..., Any]
+    count: Callable[..., Any]  # The true entries of each row.
+    fill: Callable[..., Any]  # A row of this shape and value for each row of a batch.
+    concat: Callable[..., Any]
+    minimum: Callable[..., Any]
+
+
+IN_NUMPY = Ops(
+    push=_push,
+    fit_history=fit_history,
+    count=lambda chosen: chosen.sum(1, dtype=np.int32),
+    fill=lambda batch, shape, value: np.full((len(batch), *shape), value, np.int32),
+    concat=np.concatenate,
+    minimum=np.minimum,
+)
+
+
+def begin(history: np.ndarray, repeats: str, ops: Ops = IN_NUMPY) -> State:
+    """A new session for customers whose earlier positives are given."""
+    return State(
+        history=ops.fit_history(history),
+        ages=ops.fill(history, [RECENT], LONG_AGO),
+        basket=ops.fill(history, [], 0),
+        skips=ops.fill(history, [SKIPS], 0),
+        barred=history if repeats == "never" else history[:, :0],
+    )
+
+
+def advance(state: State, items: np.ndarray, levels: np.ndarray, repeats: str, ops: Ops = IN_NUMPY) -> State:
+    """The state after lists [B, K] got their feedback. Each positive is appended, in the list's order.
+
+    A list of which nothing was seen is no list, and makes nothing older.
+    """
+    newest, levels = items[:, ::-1], levels[:, ::-1]
+    taken, skipped = (levels > 0) & (newest > 0), (levels > UNSEEN) & (levels <= 0) & (newest > 0)
+    older = state.ages + ops.minimum(ops.count(levels > UNSEEN), 1)[:, None]
+    return State(
+        history=ops.fit_history(ops.push(state.history, newest, taken)),
+        ages=ops.push(ops.minimum(older, LONG_AGO), 0 * newest, taken)[:, :RECENT],
+        basket=state.basket + ops.count(taken),
+        skips=ops.push(state.skips, newest, skipped)[:, :SKIPS],
+        barred=state.barred if repeats == "always" else ops.concat([state.barred, items], 1),
+    )
 
 
 def items_left(state: State, item_count: int) -> np.ndarray:

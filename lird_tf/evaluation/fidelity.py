@@ -7,9 +7,9 @@ import numpy as np
 
 from lird_tf.data.dataset import TEST, TRAIN, Dataset
 from lird_tf.data.state import UNSEEN
-from lird_tf.evaluation import metrics
 from lird_tf.randomness import generator, subset
-from lird_tf.simulator.simulator import ResponseModel, Simulator, level_reward
+from lird_tf.simulator import accuracy
+from lird_tf.simulator.simulator import FittedUserModel, Simulator, level_reward
 
 SESSIONS = 128
 
@@ -28,7 +28,7 @@ class Report(NamedTuple):
     simulators: dict[str, Fidelity]
 
 
-def measure(models: dict[str, ResponseModel], data: Dataset) -> Report:
+def measure(models: dict[str, FittedUserModel], data: Dataset) -> Report:
     """Skip or positive is predicted list by list. For the returns, logged sessions' lists are shown again in order."""
     config, logged = data.config, data.shown.lists
     lists = data.newest_lists(TEST, 500, 10_000)
@@ -51,11 +51,11 @@ def measure(models: dict[str, ResponseModel], data: Dataset) -> Report:
         steps = enumerate(logged.items[numbers] * inside)
         rewards = [simulator.step(items, generator(config.seed, "fidelity", index)).reward for index, items in steps]
         results[name] = Fidelity(
-            metrics.log_loss(chance, happened),
-            metrics.auc(chance, happened),
-            metrics.calibration_error(chance, happened),
+            accuracy.log_loss(chance, happened),
+            accuracy.auc(chance, happened),
+            accuracy.calibration_error(chance, happened),
             float(np.sum(rewards) / len(first)),
-            metrics.calibration_curve(chance, happened),
+            accuracy.calibration_curve(chance, happened),
         )
     logged_return = float(level_reward(logged.levels[numbers] * inside, config).sum() / len(first))
-    return Report(metrics.log_loss(np.full(len(happened), base_rate), happened), logged_return, results)
+    return Report(accuracy.log_loss(np.full(len(happened), base_rate), happened), logged_return, results)

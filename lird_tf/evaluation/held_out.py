@@ -1,21 +1,18 @@
 """The next list, against what held-out users really took."""
 
-from collections.abc import Callable
-
 import numpy as np
 
 from lird_tf import records
 from lird_tf.config import Config
 from lird_tf.data.dataset import Dataset
 from lird_tf.data.queries import Queries, draw_queries, query_states
-from lird_tf.data.state import State
 from lird_tf.evaluation import metrics
 from lird_tf.evaluation.metrics import Scores
 from lird_tf.randomness import generator
+from lird_tf.simulator.rollout import Policy, first_lists
 from lird_tf.simulator.simulator import list_reward
 
 QUERIES = 4000
-Lister = Callable[[State], np.ndarray]
 
 
 def measure(lists: np.ndarray, queries: Queries, config: Config) -> dict[str, np.ndarray]:
@@ -31,15 +28,15 @@ def measure(lists: np.ndarray, queries: Queries, config: Config) -> dict[str, np
 
 
 class HeldOut:
-    """Asks each lister the same queries."""
+    """Asks each policy the same queries."""
 
     def __init__(self, data: Dataset, part: int, most: int, stage: str) -> None:
         self._data, self._queries = data, draw_queries(data, part, most, generator(data.config.seed, stage))
         parts = records.chunks(len(self._queries.at), 128)
         self._states = [query_states(data, records.take(self._queries, part)) for part in parts]
 
-    def score(self, lister: Lister, embeddings: np.ndarray | None = None) -> Scores:
-        lists = np.concatenate([lister(state) for state in self._states])
+    def score(self, policy: Policy, embeddings: np.ndarray | None = None) -> Scores:
+        lists = np.concatenate([first_lists(policy, state) for state in self._states])
         values = measure(lists, self._queries, self._data.config)
         if embeddings is not None:
             values["diversity"] = metrics.diversity(lists, embeddings)

@@ -1,4 +1,4 @@
-"""Measures of lists and of predictions, and means with their intervals."""
+"""Measures of lists, and means with their intervals."""
 
 from typing import NamedTuple
 
@@ -65,28 +65,3 @@ class Scores(NamedTuple):
 
 def coverage(lists: np.ndarray, item_rows: int) -> float:
     return float(np.count_nonzero(np.unique(lists)) / (item_rows - 1))
-
-
-def log_loss(chance: np.ndarray, happened: np.ndarray) -> float:
-    return float(-np.log(np.where(happened, chance, 1 - chance).clip(1e-6)).mean())
-
-
-def auc(chance: np.ndarray, happened: np.ndarray) -> float | None:
-    """None unless both outcomes occur."""
-    positives, negatives = int(happened.sum()), int((~happened).sum())
-    if not positives or not negatives:
-        return None
-    return float((stats.rankdata(chance)[happened].mean() - (positives + 1) / 2) / negatives)
-
-
-def calibration_error(chance: np.ndarray, happened: np.ndarray, bins: int = 10) -> float:
-    """The mean gap between predicted and observed rates, over equally wide bins weighed by their size."""
-    return float(
-        np.abs(np.bincount((chance * bins).astype(int).clip(0, bins - 1), chance - happened)).sum() / len(chance)
-    )
-
-
-def calibration_curve(chance: np.ndarray, happened: np.ndarray, bins: int = 10) -> list[list[float]]:
-    """The mean prediction and the observed rate, in bins of equal size."""
-    groups = np.array_split(np.argsort(chance, kind="stable"), min(bins, len(chance)))
-    return [[round(float(values[group].mean()), 4) for group in groups] for values in (chance, happened)]

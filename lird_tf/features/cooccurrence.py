@@ -1,5 +1,7 @@
 """Which items go together, as short tables of neighbours. Nothing here grows with items × items."""
 
+from typing import NamedTuple
+
 import numpy as np
 from scipy import linalg, sparse
 
@@ -13,7 +15,34 @@ RIDGE = 0.5  # Times the root of the number of positives, as the noise in the co
 BASKET = 10  # A longer session is cut into baskets of this many positives, where the log has no sessions.
 REACH = 12  # How far apart two positives may be and still count as near.
 MOST_NEAR = 10_000_000  # Entries in the table of near items. A large catalogue keeps fewer for each item.
+FEWEST_USERS = 3  # An item that fewer took has no neighbours of its own.
 MOST_OCCURRENCES = 2000  # Of one item. Beyond that, evenly spaced ones stand for the rest.
+
+
+class Neighbours(NamedTuple):
+    """An item's neighbours are rows[slots[item]], with the strengths weights[slots[item]]."""
+
+    slots: np.ndarray  # [I]
+    rows: np.ndarray  # [slots, neighbours]
+    weights: np.ndarray
+
+
+class Cooccurrence(NamedTuple):
+    user: Neighbours  # Taken by the same users.
+    basket: Neighbours  # Taken in the same basket.
+    near: Neighbours  # Taken soon after or before.
+    again: np.ndarray  # [I] the log of how often a user takes the item, if at all.
+
+
+class Popularity(NamedTuple):
+    shares: np.ndarray  # [I, 3] the log of the item's share of all positives, of the late and of the latest.
+    trend: np.ndarray  # [I] the sum of the last two.
+    by_trend: np.ndarray  # [I − 1] item rows, from the highest trend.
+
+
+class Tables(NamedTuple):
+    cooccurrence: Cooccurrence
+    popularity: Popularity
 
 
 def incidence(groups: np.ndarray, items: np.ndarray, item_rows: int) -> sparse.csr_array:
@@ -44,22 +73,31 @@ class Ease:
         return weights
 
 
-def fit_tables(positives: Events, has_sessions: bool, item_rows: int) -> dict[str, np.ndarray]:
-    """Three tables of neighbours, and how often each item is taken again.
+def fit_tables(positives: Events, has_sessions: bool, item_rows: int) -> Tables:
+    now = positives.time.max() + 1e-9
+    return Tables(fit_cooccurrence(positives, has_sessions, item_rows), popularity(positives, now, item_rows))
 
-    An item's neighbours are NAME/rows[slot] and NAME/weights[slot], where slot is NAME/slots[item].
-    """
+
+def fit_cooccurrence(positives: Events, has_sessions: bool, item_rows: int) -> Cooccurrence:
     users = incidence(positives.user, positives.item, item_rows)
     again = np.log((np.bincount(positives.item, minlength=item_rows) + 3) / (users.sum(0) + 3)).astype(np.float32)
-    tables = {
-        "user": _ease_table(users),
-        "basket": _ease_table(baskets(positives, has_sessions, item_rows)),
-        "near": _near_table(positives, item_rows),
-    }
-    return {"again": again} | {f"{name}/{key}": array for name in tables for key, array in tables[name].items()}
+    in_baskets = baskets(positives, has_sessions, item_rows)
+    return Cooccurrence(_ease_table(users), _ease_table(in_baskets), _near_table(positives, item_rows), again)
 
 
-def _ease_table(groups: sparse.csr_array) -> dict[str, np.ndarray]:
+def without_rare_items(tables: Cooccurrence, user: np.ndarray, item: np.ndarray) -> Cooccurrence:
+    """The neighbours of an item that hardly anyone took would give away what those users took, and in which order."""
+    rare = incidence(user, item, len(tables.again)).sum(0) < FEWEST_USERS
+
+    def cleared(table: Neighbours) -> Neighbours:
+        kept = np.ones((len(table.rows), 1), bool)
+        kept[table.slots[rare]] = False
+        return Neighbours(table.slots, table.rows * kept, np.where(kept, table.weights, 0))
+
+    return Cooccurrence(cleared(tables.user), cleared(tables.basket), cleared(tables.near), tables.again)
+
+
+def _ease_table(groups: sparse.csr_array) -> Neighbours:
     ease, item_rows = Ease(groups), groups.shape[1]
     slots, shape = np.zeros(item_rows, np.int32), (min(HEAD, item_rows) + 1, min(NEIGHBOURS, item_rows))
     rows, strengths = np.zeros(shape, np.int32), np.zeros(shape, np.float32)
@@ -70,10 +108,10 @@ def _ease_table(groups: sparse.csr_array) -> dict[str, np.ndarray]:
         block, at = np.ascontiguousarray(weights[part]), slots[ease.head[part]]
         best = np.argpartition(-np.abs(block), kept - 1, axis=1)[:, :kept]
         rows[at, :kept], strengths[at, :kept] = ease.head[best], np.take_along_axis(block, best, 1)
-    return {"slots": slots, "rows": rows, "weights": strengths}
+    return Neighbours(slots, rows, strengths)
 
 
-def _near_table(positives: Events, item_rows: int) -> dict[str, np.ndarray]:
+def _near_table(positives: Events, item_rows: int) -> Neighbours:
     """A cosine of how often one item comes soon after another and, at half weight, before it. It covers all items."""
     shape = (item_rows, int(np.clip(MOST_NEAR // item_rows, 16, min(NEIGHBOURS, item_rows))))
     rows, strengths = np.zeros(shape, np.int32), np.zeros(shape, np.float32)
@@ -100,21 +138,14 @@ def _near_table(positives: Events, item_rows: int) -> dict[str, np.ndarray]:
         rank = np.arange(len(row)) - run_starts(row)
         best, rank = ranked[rank < shape[1]], rank[rank < shape[1]]
         rows[row[best], rank], strengths[row[best], rank] = pairs.col[best], weight[best]
-    return {"slots": np.arange(item_rows, dtype=np.int32), "rows": rows, "weights": strengths}
+    return Neighbours(np.arange(item_rows, dtype=np.int32), rows, strengths)
 
 
-def popularity(positives: Events, now: float, item_rows: int) -> dict[str, np.ndarray]:
-    """The log of each item's share of the positives before `now`: of all of them, of the late and of the latest.
-
-    The trend is the sum of the last two.
-    """
+def popularity(positives: Events, now: float, item_rows: int) -> Popularity:
+    """By the positives before `now`."""
     past = positives.time < now
     items, ages = positives.item[past], (now - positives.time[past]).astype(np.float32)
     counts = np.stack([np.bincount(items, np.exp2(-ages / life), item_rows) + 0.5 for life in (np.inf, 0.1, 0.015)], 1)
     shares = np.log(counts / counts.mean(0)).astype(np.float32)
     trend = shares[:, 1:].sum(1)
-    return {
-        "popularity": shares,
-        "trend": trend,
-        "by_trend": np.argsort(-trend[1:], kind="stable").astype(np.int32) + 1,
-    }
+    return Popularity(shares, trend, np.argsort(-trend[1:], kind="stable").astype(np.int32) + 1)

@@ -6,10 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from lird_tf.data.state import HISTORY, State
-from lird_tf.nets.graph import Arrays, Params, Tensor, present, tf
+from lird_tf.features.cooccurrence import Tables
+from lird_tf.nets.graph import Params, Tensor, present, tf
 from lird_tf.nets.layers import dense, init_dense
 from lird_tf.nets.rows import allowed_items, localise, lookup, tally
 from lird_tf.nets.selection import REMOVED
+from lird_tf.records import Arrays
 
 SHORTLIST = 128
 WHOLE = 20_000  # The largest catalogue of which every item is considered for the shortlist.
@@ -33,20 +35,22 @@ def shortlist_size(item_rows: int, list_len: int) -> int:
 
 
 def gather_evidence(
-    tables: Params, state: State, size: int, promise: Callable[[Tensor], Tensor] | None = None, available: Tensor = None
-) -> Evidence:
-    """The shortlist holds the allowed items that do best on all signals together, plus their `promise`.
+    tables: Tables, state: State, size: int, own_first: bool,
+    retrieval_score: Callable[[Tensor], Tensor] | None = None, available: Tensor = None,
+) -> Evidence:  # fmt: skip
+    """The shortlist holds the allowed items that do best on all signals together, plus their `retrieval_score`.
 
-    `available` is a mask [I] or None.
+    `own_first` keeps room for what the user took lately. `available` is a mask [I] or None.
     """
     history = state.history
     taken, position = present(history), tf.range(tf.shape(history)[1])
     in_basket = taken * tf.cast(position < state.basket[:, None], tf.float32)
     neighbours, strengths = {}, {}
     for table, most in VOTERS.items():
-        slots = tf.gather(tables[f"{table}/slots"], history[:, :most])
-        neighbours[table] = _flat(tf.gather(tables[f"{table}/rows"], slots))
-        strengths[table] = tf.gather(tables[f"{table}/weights"], slots)
+        stored = getattr(tables.cooccurrence, table)
+        slots = tf.gather(stored.slots, history[:, :most])
+        neighbours[table] = _flat(tf.gather(stored.rows, slots))
+        strengths[table] = tf.gather(stored.weights, slots)
     pool, (mine, barred, *columns) = _pool(tables, [history, state.barred, *neighbours.values()], size, available)
     neighbours, width = dict(zip(neighbours, columns, strict=True)), pool.shape[1] or tf.shape(pool)[1]
 
@@ -65,9 +69,9 @@ def gather_evidence(
         pool > 0 if available is None else (pool > 0) & tf.gather(available, pool)
     )
     merit = tf.add_n([scores * (1 / (tf.reduce_max(scores, 1, keepdims=True) + 1e-3)) for scores in own[1:] + votes])
-    # Beside an item that is taken all the time, one that was just taken once would count for nothing.
-    merit += tables["own_first"] * (3 * tf.minimum(own[1], 1) + tf.minimum(own[2], 2))
-    merit += 0.1 * tf.gather(tables["trend"], pool) + (promise(pool) if promise else 0.0)
+    if own_first:  # Beside an item that is taken all the time, one that was just taken once would count for nothing.
+        merit += 3 * tf.minimum(own[1], 1) + tf.minimum(own[2], 2)
+    merit += 0.1 * tf.gather(tables.popularity.trend, pool) + (retrieval_score(pool) if retrieval_score else 0.0)
     best, chosen = tf.nn.top_k(merit + tf.cast(~allowed, tf.float32) * REMOVED, size - 1)
     chosen = tf.pad(chosen * tf.cast(best > REMOVED, tf.int32), [[0, 0], [1, 0]])
     candidates = chosen if pool.shape[1] else lookup(pool, chosen)
@@ -77,8 +81,8 @@ def gather_evidence(
         tf.log1p(found[:, :, : len(own)]),
         tf.asinh(10 * found[:, :, len(own) :]),
         found * (2 / (tf.reduce_max(found, 1, keepdims=True) + 1e-3)),
-        tf.gather(tables["popularity"], candidates) / 2,
-        tf.gather(tables["again"], candidates)[:, :, None],
+        tf.gather(tables.popularity.shares, candidates) / 2,
+        tf.gather(tables.cooccurrence.again, candidates)[:, :, None],
         tf.tile(_lengths(state)[:, None], [1, size, 1]),
     ]
     return Evidence(candidates, tf.concat(signals, 2))
@@ -88,16 +92,16 @@ def _flat(values: Tensor) -> Tensor:
     return tf.reshape(values, [tf.shape(values)[0], -1])
 
 
-def _pool(tables: Params, groups: list[Tensor], size: int, available: Tensor) -> tuple[Tensor, list[Tensor]]:
+def _pool(tables: Tables, groups: list[Tensor], size: int, available: Tensor) -> tuple[Tensor, list[Tensor]]:
     """The items to consider, and the groups (history, barred and neighbours) as columns of them.
 
     A small catalogue is considered whole, as [1, I]. Of a large one, each customer gets the items of the groups and
     the most popular ones, so that the work does not grow with the catalogue.
     """
-    item_rows = tables["again"].shape[0]
+    item_rows = tables.cooccurrence.again.shape[0]
     if item_rows <= WHOLE:
         return tf.range(item_rows)[None], groups
-    order = tables["by_trend"]
+    order = tables.popularity.by_trend
     if available is not None:
         order = tf.boolean_mask(order, tf.gather(available, order))
     popular = order[None, : POPULAR + tf.shape(groups[1])[1]]

@@ -1,23 +1,22 @@
 """TensorFlow 1 plumbing: sessions, frozen tables, and graph builders that are called like functions."""
 
-import threading
+import os
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
-from typing import Any
+from typing import Any, Generic, Protocol
 
 import numpy as np
 import tensorflow
 from tensorflow.core.protobuf.config_pb2 import CallableOptions
 
+from lird_tf import records
+from lird_tf.records import Arrays, Record
+
 tf = tensorflow.compat.v1
 Tensor = Any  # TensorFlow ships no type annotations.
 Session = Any
 Params = dict[str, Tensor]
-Arrays = dict[str, np.ndarray]
-Parts = dict[str, Arrays]
 FROZEN = "frozen"  # The graph collection of Frozen's variables.
-_BUILDING = threading.Lock()  # A session must not read a graph that another thread has half built.
 
 
 def new_session() -> Session:
@@ -30,80 +29,89 @@ def new_session() -> Session:
         for gpu in tf.config.list_physical_devices("GPU"):
             tf.config.experimental.set_memory_growth(gpu, True)
     options = tf.ConfigProto(intra_op_parallelism_threads=1, device_count={"GPU": 0})
+    # TensorFlow's default pool would be the parent's in a forked child, where its threads are gone.
+    options.session_inter_op_thread_pool.add(global_name=f"lird_tf {os.getpid()}")
     return tf.Session(graph=tf.Graph(), config=options)
 
 
-class Frozen:
-    """Arrays that a graph reads and never trains. They stay out of the graph's definition and of checkpoints."""
+class Freeze(Protocol):
+    """Makes tensors of the arrays in a record, for a graph that reads them and never trains them."""
 
-    def __init__(self, sess: Session, scope: str, arrays: Arrays) -> None:
+    def __call__(self, scope: str, record: Record) -> Record: ...
+
+
+class Frozen(Generic[Record]):
+    """A record of arrays as tensors, `params`. They stay out of the graph's definition and of checkpoints."""
+
+    def __init__(self, sess: Session, scope: str, record: Record) -> None:
         self._sess = sess
         with sess.graph.as_default(), tf.name_scope(scope):
-            self._feeds = {name: tf.placeholder(array.dtype, array.shape) for name, array in arrays.items()}
             self._variables = {
-                name: tf.Variable(feed, trainable=False, collections=[FROZEN], name=name, use_resource=True)
-                for name, feed in self._feeds.items()
-            }
+                path: tf.Variable(
+                    tf.placeholder(array.dtype, array.shape), trainable=False, collections=[FROZEN], name=path or None,
+                    use_resource=True,
+                )
+                for path, array in records.flatten(record).items()
+            }  # fmt: skip
             # Once a variable itself has been gathered from, TensorFlow copies all of it at every read.
-            self.params: Params = {name: variable.read_value() for name, variable in self._variables.items()}
-        self.load(arrays)
+            values = (variable.read_value() for variable in self._variables.values())
+            self.params: Record = records.apply(lambda _: next(values), record)
+        self.load(record)
 
-    def load(self, arrays: Arrays) -> None:
-        feeds = {self._feeds[name]: array for name, array in arrays.items()}
-        self._sess.run([self._variables[name].initializer for name in arrays], feeds)
+    def load(self, record: Record) -> None:
+        feeds = {self._variables[path].initializer.inputs[1]: array for path, array in records.flatten(record).items()}
+        self._sess.run([variable.initializer for variable in self._variables.values()], feeds)
+
+
+def frozen_in(sess: Session) -> Freeze:
+    def freeze(scope: str, record: Record) -> Record:
+        return Frozen(sess, scope, record).params
+
+    return freeze
+
+
+def placeholders(example: Record) -> Record:
+    """An axis of length 0 may have any length."""
+    return records.apply(lambda array: tf.placeholder(array.dtype, [size or None for size in array.shape]), example)
 
 
 class Function:
     """Builds its part of the graph once; each call is one session call, arrays in and arrays out.
 
-    The examples give the structure, types and shapes of the arguments. An axis of length 0 may have any length.
+    The examples give the structure, types and shapes of the arguments, as for `placeholders`.
+    `inline` keeps the ops on the caller's thread, which is faster when each core has a caller.
     """
 
-    def __init__(self, sess: Session, scope: str, build: Callable[..., Any], *examples: Any) -> None:
-        self._sess = sess
+    def __init__(
+        self, sess: Session, scope: str, build: Callable[..., Any], *examples: Any, inline: bool = False
+    ) -> None:
+        self._sess, self._inline = sess, inline
         with sess.graph.as_default(), tf.name_scope(scope):
-            inputs = tf.nest.map_structure(
-                lambda array: tf.placeholder(array.dtype, [size or None for size in array.shape]), examples
-            )
+            inputs = placeholders(examples)
             self._outputs = build(*inputs)
             self._runs_op = isinstance(self._outputs, tf.Operation)
             self._fetches = [] if self._runs_op else [tf.identity(part) for part in tf.nest.flatten(self._outputs)]
         self._inputs = tf.nest.flatten(inputs)
         self._types = [feed.dtype.as_numpy_dtype for feed in self._inputs]
-        self._calls: dict[bool, Callable[..., list[np.ndarray]]] = {}
+        self._call: Callable[..., list[np.ndarray]] | None = None
 
-    def _prepare(self, inline: bool) -> Callable[..., list[np.ndarray]]:
+    def prepare(self) -> Callable[..., list[np.ndarray]]:
         """`Session.run` works out its feeds and fetches at every call, which takes longer than a small graph."""
         options = CallableOptions(
             feed=[feed.name for feed in self._inputs],
             fetch=[fetch.name for fetch in self._fetches],
             target=[self._outputs.name] if self._runs_op else [],
-            run_options=tf.RunOptions(inter_op_thread_pool=-1 if inline else 0),
+            run_options=tf.RunOptions(inter_op_thread_pool=-1 if self._inline else 0),
         )
-        with _BUILDING:
-            return self._sess._make_callable_from_options(options)
+        self._call = call = self._sess._make_callable_from_options(options)
+        return call
 
-    def __call__(self, *arguments: Any, inline: bool = False) -> Any:
-        """`inline` keeps the ops on the caller's thread, which is faster when each core has a caller."""
+    def __call__(self, *arguments: Any) -> Any:
         if not self._fetches and not self._runs_op:
             return self._outputs
-        if inline not in self._calls:
-            self._calls[inline] = self._prepare(inline)
         arrays = zip(tf.nest.flatten(arguments), self._types, strict=True)
-        results = self._calls[inline](*(np.asarray(array, kind) for array, kind in arrays))
+        results = (self._call or self.prepare())(*(np.asarray(array, kind) for array, kind in arrays))
         return None if self._runs_op else tf.nest.pack_sequence_as(self._outputs, results)
-
-
-def on_first_use(sess: Session, scope: str, build: Callable[..., Any], *examples: Any) -> Callable[..., Any]:
-    """A Function that is built when it is first called, by any thread."""
-    built = cache(lambda: Function(sess, scope, build, *examples))
-
-    def call(*arguments: Any, inline: bool = False) -> Any:
-        with _BUILDING:
-            function = built()
-        return function(*arguments, inline=inline)
-
-    return call
 
 
 def ints(*shape: int) -> np.ndarray:

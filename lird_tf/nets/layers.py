@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from lird_tf.nets.graph import Arrays, Params, Tensor, tf
+from lird_tf.nets.graph import Params, Tensor, tf
+from lird_tf.records import Arrays
 
 ACTIVATIONS = {"tanh": tf.tanh, "relu": tf.nn.relu}
 

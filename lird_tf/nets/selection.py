@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from lird_tf.nets.graph import Tensor, tf
-from lird_tf.nets.rows import count_in, localise, row_numbers
+from lird_tf.nets.rows import allowed_items, count_in, localise, lookup, row_numbers
 
 REMOVED = -1e30
 CHUNK = 4096  # Items whose scores fit in the processor's cache.
@@ -13,7 +13,7 @@ BLOCK = 32
 def select(scores: Sequence[Tensor], allowed: Tensor, after: Callable[[int, Tensor], Tensor] | None = None) -> Tensor:
     """Each slot in turn takes its best column, which then leaves the item space.
 
-    K scores [B, C]; allowed [B, C], never true for column 0. `after(k, pick)` hears the pick of slot k − 1 and
+    K scores [B, C]; allowed [B, C], never true for column 0. `after(k, pick)` is told the pick of slot k − 1 and
     returns what to add to the scores of slot k. Returns columns [B, K]: 0 where nothing is left to take.
     """
     with tf.name_scope("select"):
@@ -27,6 +27,25 @@ def select(scores: Sequence[Tensor], allowed: Tensor, after: Callable[[int, Tens
                     slot_scores += after(slot, picks[-1])
             picks.append(tf.nn.top_k(slot_scores + gone, 1).indices)  # Several times as fast as argmax.
         return tf.concat(picks, 1)
+
+
+def select_from_catalogue(weights: Tensor, embeddings: Tensor, barred: Tensor) -> Tensor:
+    """The item rows [B, K] that weights [B, K, D] pick from all embeddings, but for the barred rows [B, any]."""
+    item_rows = embeddings.shape[0]
+    if not worth_narrowing(item_rows, weights.shape[1]):
+        scores = [tf.matmul(slot, embeddings, transpose_b=True) for slot in tf.unstack(weights, axis=1)]
+        return select(scores, allowed_items(barred, item_rows))
+    rows = contenders(weights, embeddings, barred)
+    scores = tf.unstack(tf.matmul(weights, tf.gather(embeddings, rows), transpose_b=True), axis=1)
+    return lookup(rows, select(scores, rows > 0))
+
+
+def also_barred(barred: Tensor, available: Tensor) -> Tensor:
+    """Adds to barred rows [B, any] those outside a mask [I], if there is one."""
+    if available is None:
+        return barred
+    gone = tf.cast(tf.transpose(tf.where_v2(~available)), tf.int32)
+    return tf.concat([barred, tf.tile(gone, [tf.shape(barred)[0], 1])], 1)
 
 
 def worth_narrowing(item_rows: int, list_len: int) -> bool:

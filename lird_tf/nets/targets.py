@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from lird_tf.nets.graph import Arrays, Params, Session, Tensor, tf, variables
+from lird_tf.nets.graph import Params, Session, Tensor, tf, variables
+from lird_tf.records import Arrays
 
 
 def blend(target: Params, source: Params, tau: float) -> Tensor:

@@ -25,7 +25,7 @@ def score_runs(folders: list[RunFolder], config: Config, options: Options) -> st
         folder.check_policy(options.policy)
     config = replace(config, seed=0, list_len=min(folder.config().list_len for folder in folders))
     log, ends = read_log(config), [folder.read_json("log.json")["last_time"] for folder in folders]
-    config, timeline = replace(config, rewards=log.rewards), Timeline(log.events, config.list_len)
+    config, timeline = replace(config, rewards=log.rewards), Timeline(log.events, config.list_len, log.taken)
     if log.seconds is None or None in ends:
         later, which = np.ones(len(log.events.item), bool), "There are no times to compare, so all events count as new."
     else:

@@ -1,21 +1,23 @@
 """A trained run, asked with the log's own ids."""
 
+import hashlib
 import os
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from functools import lru_cache
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from lird_tf import records
-from lird_tf.data.state import State, advance, begin
 from lird_tf.errors import InputError
-from lird_tf.nets.graph import Tensor, ints, new_session, on_first_use
-from lird_tf.rewards import Rewards
-from lird_tf.serving.graph import Served
-from lird_tf.simulator.response import EXAMPLE_STATE
+from lird_tf.policy.loaded import LoadedPolicy
+from lird_tf.records import Arrays
+from lird_tf.serving.feedback import FeedbackLevels
+from lird_tf.serving.ids import ItemRows, listed
+from lird_tf.storage import policies
 from lird_tf.storage.folder import RunFolder
 
 BATCH = 32
@@ -30,25 +32,24 @@ class Recommendation(NamedTuple):
 
 
 class Recommender:
-    """Lists have `list_len` different items, or fewer where fewer are allowed. Threads may share one."""
+    """Lists have `list_len` different items, or fewer where fewer are allowed.
+
+    Threads and forked processes may share one. A pickle holds the run's path, and loads the run from there.
+    """
 
     def __init__(self, run_dir: str | os.PathLike[str], policy: str = "shipped") -> None:
-        folder, sess = RunFolder(run_dir), new_session()
-        served, items = Served(sess, folder, policy), folder.read_json("items.json")
-        self.config, self._ids = served.config, items["ids"]
+        folder = RunFolder(run_dir)
+        saved, items = policies.read(folder, policy), folder.read_json("items.json")
+        self.config, self._ids = folder.config(), items["ids"]
         self.names: dict[str, str] = dict(zip(self._ids[1:], items["names"][1:], strict=True))
-        self._rows = {item: row for row, item in enumerate(self._ids)}
-        space, function = served.space, partial(on_first_use, sess)  # Each takes about a second to build.
-        asked, mask = (EXAMPLE_STATE, space.example_belief, ints(0)), np.zeros(len(self._ids), bool)
+        self._rows, self._levels = ItemRows(self._ids), FeedbackLevels(self.config.rewards)
+        self._policy = LoadedPolicy(saved, self.config.list_len)
+        self._source = (folder.path.resolve(), policy, (folder.path / policies.FILE).stat().st_mtime_ns)
+        learned_from = (folder.read_json("run.json")["digest"], self.config.seed)
+        self._mark = hashlib.sha256(repr(learned_from).encode() + saved.graphs["observe"]).hexdigest()[:16]
 
-        def first_lists(state: State, *rest: Tensor) -> tuple[Tensor, Tensor]:
-            return served.lists(state, space.first_belief(state), *rest)
-
-        self._first_belief = function("begin", space.first_belief, EXAMPLE_STATE)
-        self._hear = function("hear", space.next_belief, space.example_belief, EXAMPLE_STATE, ints(0), ints(0))
-        self._lists = function("lists", served.lists, *asked)
-        self._lists_among = function("lists_among", served.lists, *asked, mask)
-        self._first_lists = function("first_lists", first_lists, EXAMPLE_STATE, ints(0))
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _unpickled, self._source
 
     @classmethod
     def load(cls, run_dir: str | os.PathLike[str], policy: str = "shipped") -> "Recommender":
@@ -69,8 +70,8 @@ class Recommender:
         self, histories: Iterable[Ids], exclude: Iterable[Ids] | None = None, available: Ids | None = None
     ) -> list[Recommendation]:
         """As `recommend`, with scores and the count of unknown items."""
-        pasts = [self.rows(history) for history in _listed(histories)]
-        barred = [[]] * len(pasts) if exclude is None else [self.rows(ids) for ids in _listed(exclude)]
+        pasts = [self.rows(history) for history in listed(histories)]
+        barred = [[]] * len(pasts) if exclude is None else [self.rows(ids) for ids in listed(exclude)]
         if len(barred) != len(pasts):
             raise InputError(f"exclude needs one list for each history, but has {len(barred)} for {len(pasts)}")
         return self.rank_rows(pasts, barred, available)
@@ -81,7 +82,7 @@ class Recommender:
 
         def some(part: slice) -> list[Recommendation]:
             known = [np.asarray(pasts[at], np.int32) for at in order[part]]
-            lists = self._ask(self._begin(known), None, [barred[at] for at in order[part]], mask)
+            lists = self._act(_history(known), [barred[at] for at in order[part]], mask, "start", "begin")
             return [Recommendation(*found, int((rows == 0).sum())) for found, rows in zip(lists, known, strict=True)]
 
         if len(pasts) <= BATCH:
@@ -93,11 +94,19 @@ class Recommender:
 
     def start_session(self, history: Ids = ()) -> "Session":
         """Follows one user's visit. The history holds the positives of earlier sessions, oldest first."""
-        return Session(self, self._begin([np.array(self.rows(history), np.int32)]))
+        return Session(self, self._policy.run(_history([np.array(self.rows(history), np.int32)]), "start", "begin"))
+
+    def restore_session(self, data: Mapping[str, Any]) -> "Session":
+        """Goes on with a session from its `to_dict()`, which may have come from another process."""
+        if not isinstance(data, Mapping) or data.get("run") != self._mark:
+            raise InputError(
+                "this is no to_dict() of a session of this run; start a new session from the user's history"
+            )
+        return Session(self, {name: np.array([value]) for name, value in data.items() if name != "run"})
 
     def rows(self, ids: Ids) -> list[int]:
         """The run's own numbers for ids; 0 for an unknown one."""
-        return [self._rows.get(str(item).strip(), 0) for item in _listed(ids)]
+        return self._rows(ids)
 
     def _mask(self, available: Ids | None) -> np.ndarray | None:
         if available is None:
@@ -106,53 +115,52 @@ class Recommender:
         mask[self.rows(available)] = True
         return mask
 
-    def _begin(self, histories: list[np.ndarray]) -> State:
-        return begin(_padded([rows[rows > 0][::-1] for rows in histories]), self.config.repeats)
-
-    def _ask(
-        self, state: State, belief: Any, excluded: list[Rows], mask: np.ndarray | None
+    def _act(
+        self, values: Arrays, excluded: list[Rows], mask: np.ndarray | None, *before: str
     ) -> list[tuple[list[str], list[float]]]:
-        """The belief is None where no session has been followed."""
-        if belief is None and mask is None:  # The commonest request takes one session call.
-            lists, scores = self._first_lists(state, _padded(excluded), inline=len(excluded) == BATCH)
-        else:
-            asked = (state, self._first_belief(state) if belief is None else belief, _padded(excluded))
-            lists, scores = self._lists(*asked) if mask is None else self._lists_among(*asked, mask)
+        """Runs the policy's functions `before` and then `act`, in one session call."""
+        values = values | {"excluded": _padded(excluded)} | ({} if mask is None else {"available": mask})
+        slate = self._policy.run(values, *before, "act" if mask is None else "act_among", inline=len(excluded) == BATCH)
+        lists, scores = slate["items"], slate["scores"]
         named = ([self._ids[row] for row in rows if row] for rows in lists.tolist())
         return [(items, own[: len(items)]) for items, own in zip(named, scores.tolist(), strict=True)]
 
 
 class Session:
-    """Only `observe` changes a session, so `recommend` gives the same list until then."""
+    """Only `observe` changes a session, so `recommend` gives the same list until then. It can be pickled."""
 
-    def __init__(self, model: Recommender, state: State) -> None:
-        self._model, self._now = model, (state, model._first_belief(state))
-        self._rewards, self._lock = Rewards.parse(model.config.rewards), threading.Lock()
+    def __init__(self, model: Recommender, arrays: Arrays) -> None:
+        self._model, self._arrays, self._lock = model, arrays, threading.Lock()
 
     def recommend(self, exclude: Ids = (), available: Ids | None = None) -> list[str]:
         model = self._model
-        return model._ask(*self._now, [model.rows(exclude)], model._mask(available))[0][0]
+        return model._act(self._arrays, [model.rows(exclude)], model._mask(available))[0][0]
 
     def observe(self, items: Ids, feedback: Iterable[object]) -> None:
-        """Hears any list that was shown. Feedback is "skip", "click", "order", or what `--rewards` names."""
-        rows, labels = self._model.rows(items), _listed(feedback)
+        """Takes any list that was shown. Feedback is a usual word, such as "click", or what `--rewards` names."""
+        rows, labels = self._model.rows(items), listed(feedback)
         if len(labels) != len(rows):
             raise InputError(f"observe needs one feedback for each item, but has {len(labels)} for {len(rows)}")
-        config, levels = self._model.config, [self._rewards.live_level(label) for label in labels]
-        if None in levels:
-            raise InputError(
-                f"the feedback {labels[levels.index(None)]!r} is not skip, click, order or in {config.rewards}"
-            )
+        shown = np.array([[rows], [list(map(self._model._levels, labels))]], np.int32)
         with self._lock:
-            for part in records.chunks(len(rows), config.list_len):
-                (state, belief), heard = self._now, (np.array([rows[part]], np.int32), np.array([levels[part]]))
-                self._now = advance(state, *heard, config.repeats), self._model._hear(belief, state, *heard)
+            self._arrays = self._model._policy.follow(self._arrays, *shown)
+
+    def to_dict(self) -> dict[str, Any]:
+        """All of the session, as numbers and lists that JSON can hold. `Recommender.restore_session` takes it."""
+        return {"run": self._model._mark} | {name: array[0].tolist() for name, array in self._arrays.items()}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Recommender.restore_session, (self._model, self.to_dict())
 
 
-def _listed(values: Iterable) -> list:
-    if isinstance(values, str | bytes) or not isinstance(values, Iterable):
-        raise InputError(f"expected a list, but got {values!r}; write, for example, recommend([['bread', 'milk']])")
-    return list(values)
+@lru_cache(4)
+def _unpickled(path: Path, policy: str, written: int) -> Recommender:
+    """A process loads a run once for all the sessions that it unpickles, and again if the run has trained on."""
+    return Recommender(path, policy)
+
+
+def _history(histories: list[np.ndarray]) -> Arrays:
+    return {"history": _padded([rows[rows > 0][::-1] for rows in histories])}
 
 
 def _padded(lists: Sequence[Rows]) -> np.ndarray:

@@ -7,7 +7,7 @@ from lird_tf import records
 from lird_tf.config import Config
 from lird_tf.data.state import UNSEEN, State, resize
 from lird_tf.data.timeline import Timeline
-from lird_tf.randomness import Luck, draw, generator, subset
+from lird_tf.randomness import Rng, draw, generator, subset
 from lird_tf.simulator.simulator import Response, level_reward
 
 MOST_RECORDS = {"grouped": 50_000, "per_record": 10_000, "reference": 50_000}  # A larger memory is sampled.
@@ -49,8 +49,8 @@ class CosineModel:
         state = resize(history, self._config.weights_len)
         return [unit(self._embeddings[rows].reshape(len(rows), -1)) for rows in (state, items)]
 
-    def chances(self, history: np.ndarray, items: np.ndarray) -> np.ndarray:
-        """The chance of each pattern, shape [B, patterns]."""
+    def probabilities(self, history: np.ndarray, items: np.ndarray) -> np.ndarray:
+        """The probability of each pattern, shape [B, patterns]."""
         weights = np.maximum(self._keys @ np.hstack(self._directions(history, items)).T, 0)
         weights = (self._members @ weights if self._form == "per_record" else weights).T
         # A short list's pattern says nothing of its empty positions, so it cannot answer a list that fills them.
@@ -59,23 +59,24 @@ class CosineModel:
         weights = np.where((weights * covers).any(1, keepdims=True), weights, self._sizes) * covers
         return weights / weights.sum(1, keepdims=True)
 
-    def begin(self, starts: np.ndarray) -> None:
+    def begin(self, starts: np.ndarray) -> tuple[()]:
         """The state is all that this model knows of a session."""
+        return ()
 
-    def respond(self, state: State, items: np.ndarray, rng: Luck) -> Response:
-        chances = self.chances(state.history, items)
+    def respond(self, hidden: tuple[()], state: State, items: np.ndarray, rng: Rng) -> tuple[Response, tuple[()]]:
+        probabilities = self.probabilities(state.history, items)
         rewards = level_reward(self.patterns * (items > 0)[:, None], self._config) if not items.all() else self._rewards
-        rewards = np.broadcast_to(rewards, chances.shape)
+        rewards = np.broadcast_to(rewards, probabilities.shape)
         if self._form == "reference":
-            return Response(self.patterns[chances.argmax(1)], (chances * rewards).sum(1))
-        drawn = draw(chances, rng)
-        return Response(self.patterns[drawn], rewards[np.arange(len(drawn)), drawn])
+            return Response(self.patterns[probabilities.argmax(1)], (probabilities * rewards).sum(1)), hidden
+        drawn = draw(probabilities, rng)
+        return Response(self.patterns[drawn], rewards[np.arange(len(drawn)), drawn]), hidden
 
     def predict(self, lists: np.ndarray) -> np.ndarray:
         logged = (records.take(self._timeline.lists, lists[part]) for part in records.chunks(len(lists), 256))
         return np.concatenate(
             [
-                self.chances(self._timeline.history(some.start, self._config.weights_len), some.items)
+                self.probabilities(self._timeline.history(some.start, self._config.weights_len), some.items)
                 @ (self.patterns > 0)
                 for some in logged
             ]

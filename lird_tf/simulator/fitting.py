@@ -6,13 +6,14 @@ import numpy as np
 
 from lird_tf import records
 from lird_tf.data.dataset import TRAIN, VALIDATION, Dataset
-from lird_tf.data.state import LONG_AGO, RECENT, UNSEEN
-from lird_tf.evaluation.metrics import log_loss
-from lird_tf.nets.graph import Arrays, Frozen, Function, Params, Session, Tensor, ints, new_session, tf, variables
+from lird_tf.data.state import EXAMPLE_STATE, LONG_AGO, RECENT, UNSEEN
+from lird_tf.nets.graph import Frozen, Function, Params, Session, Tensor, ints, new_session, tf, variables
 from lird_tf.nets.rows import localise
 from lird_tf.progress import steps
 from lird_tf.randomness import generator
+from lird_tf.records import Arrays
 from lird_tf.simulator import response
+from lird_tf.simulator.accuracy import log_loss
 from lird_tf.simulator.learned import LearnedModel
 from lird_tf.simulator.response import HABITS, KIND, TASTE, Moment
 
@@ -84,7 +85,7 @@ def fit_models(data: Dataset, embeddings: np.ndarray, names: list[str]) -> dict[
 
 def _examples(sess: Session, data: Dataset) -> Examples:
     lists = records.take(data.shown.lists, data.newest_lists(TRAIN, MOST_USERS, MOST_LISTS))
-    read = Function(sess, "moment", response.moment, response.EXAMPLE_STATE, ints(data.config.list_len))
+    read = Function(sess, "moment", response.moment, EXAMPLE_STATE, ints(data.config.list_len))
     moments = [
         read(data.shown.states(lists.start[part], width=response.PAST), lists.items[part])
         for part in records.chunks(len(lists.start), 512)

@@ -4,9 +4,10 @@ import numpy as np
 
 from lird_tf import records
 from lird_tf.data.dataset import NEWEST_LISTS, Dataset
-from lird_tf.data.state import UNSEEN, State
-from lird_tf.nets.graph import Arrays, Frozen, Function, Tensor, ints, new_session, tf
-from lird_tf.randomness import Luck, draw
+from lird_tf.data.state import EXAMPLE_STATE, UNSEEN, State
+from lird_tf.nets.graph import Frozen, Function, Tensor, ints, new_session, tf
+from lird_tf.randomness import Rng, draw
+from lird_tf.records import Arrays
 from lird_tf.simulator import response
 from lird_tf.simulator.response import Belief
 from lird_tf.simulator.simulator import Response, list_reward
@@ -37,7 +38,7 @@ class LearnedModel:
         def tell(beliefs: list[Belief], state: State, items: Tensor, levels: Tensor) -> list[Belief]:
             return [response.update(*pair, levels) for pair in zip(beliefs, terms(state, items), strict=True)]
 
-        examples = (self._priors(0), response.EXAMPLE_STATE, ints(config.list_len))
+        examples = (self._priors(0), EXAMPLE_STATE, ints(config.list_len))
         self._ask = Function(self._sess, "ask", ask, *examples)
         self._tell = Function(self._sess, "tell", tell, *examples, ints(config.list_len))
         self._sess.graph.finalize()
@@ -78,17 +79,17 @@ class LearnedModel:
         first = (user_first + np.maximum(stretch - 1, 0) * NEWEST_LISTS)[last]
         return self._read(first, lists[last] + 1, lists)[1]
 
-    def begin(self, starts: np.ndarray) -> None:
+    def begin(self, starts: np.ndarray) -> list[Belief]:
         """Only a whole batch is remembered. Rounding follows the batch, and a resumed run must round alike."""
         if self._last[0] != starts.tobytes():
             first, _ = self._timeline.spans(self._timeline.events.user, starts)
             _, end = self._timeline.spans(self._user_and_part, starts)
             self._last = starts.tobytes(), self._read(np.maximum(first, end - NEWEST_LISTS), end, starts[:0])[0]
-        self._beliefs = self._last[1]
+        return self._last[1]
 
-    def respond(self, state: State, items: np.ndarray, rng: Luck) -> Response:
+    def respond(self, hidden: list[Belief], state: State, items: np.ndarray, rng: Rng) -> tuple[Response, list[Belief]]:
         """The reward is the least that any member expects, which has less noise than the drawn feedback."""
-        chances = self._ask(self._beliefs, state, items)  # [members, B, K, L]
+        chances = self._ask(hidden, state, items)  # [members, B, K, L]
         levels = np.where(items > 0, draw(chances.mean(0), rng), UNSEEN)
-        self._beliefs = self._tell(self._beliefs, state, items, levels)
-        return Response(levels, list_reward(chances @ np.array(self._config.reward_values), self._config.sigma).min(0))
+        reward = list_reward(chances @ np.array(self._config.reward_values), self._config.sigma).min(0)
+        return Response(levels, reward), self._tell(hidden, state, items, levels)

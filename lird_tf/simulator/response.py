@@ -12,15 +12,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lird_tf.data.state import LONG_AGO, RECENT, SKIPS, UNSEEN, State
-from lird_tf.nets.graph import Arrays, Params, Tensor, ints, present, tf
+from lird_tf.data.state import LONG_AGO, RECENT, UNSEEN, State
+from lird_tf.nets.graph import Params, Tensor, present, tf
 from lird_tf.nets.rows import count_in
+from lird_tf.records import Arrays
 
 TASTE = 16  # T, the numbers in a user's taste.
 KIND = 24  # Learned kinds of item. Each item belongs to them by shares that add up to 1.
 PAST = 128  # The positives that the model looks back on.
 HABITS = 4  # The numbers from `habits`.
-EXAMPLE_STATE = State(ints(0), ints(RECENT), ints(), ints(SKIPS), ints(0))
 
 
 class Belief(NamedTuple):

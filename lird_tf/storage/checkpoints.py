@@ -10,9 +10,9 @@ import numpy as np
 
 from lird_tf.errors import InputError, first_line
 from lird_tf.nets.graph import Session, tf
+from lird_tf.records import Parts
 from lird_tf.storage.atomic import cannot_write
 from lird_tf.storage.folder import RunFolder
-from lird_tf.storage.store import Parts
 
 _ENDINGS = (".index", ".data-00000-of-00001")
 

@@ -13,10 +13,11 @@ import numpy as np
 from lird_tf import flags
 from lird_tf.config import FILES, LOG, Config
 from lird_tf.errors import InputError, listing
+from lird_tf.records import Parts
 from lird_tf.storage.atomic import UNFINISHED
-from lird_tf.storage.store import Parts, Store
+from lird_tf.storage.store import Store
 
-FORMAT = 1
+FORMAT = 2
 RESULTS = ("policy*", "checkpoints", "projector*", "report.txt", "metrics.json")  # Globs of files or whole folders.
 _LOCK, _MANIFEST, _CHECKSUMS = "lock", "run.json", "checksums.json"
 
@@ -73,15 +74,19 @@ class RunFolder(Store):
         if config.rounds < max(saved, default=0):
             raise InputError(f"{self.path} has trained for longer; give --episodes={old.episodes} or a new --run_dir")
 
+    def format(self) -> int | None:
+        """None where no run has begun."""
+        return self.read_json(_MANIFEST)["format"] if (self.path / _MANIFEST).is_file() else None
+
     def config(self) -> Config:
-        if not (self.path / _MANIFEST).is_file():
+        """A setting that has since been added takes its default, and one that has been dropped is ignored."""
+        if (number := self.format()) is None:
             raise InputError(f"{self.path} is not a run folder: it has no {_MANIFEST}")
-        manifest = self.read_json(_MANIFEST)
-        if manifest["format"] != FORMAT:
-            raise InputError(
-                f"{self.path} has format {manifest['format']}, and this version reads {FORMAT}; upgrade lird_tf"
-            )
-        return Config(**manifest["config"])
+        if number not in range(1, FORMAT + 1):
+            raise InputError(f"{self.path} has format {number}, and this version reads up to {FORMAT}; upgrade lird_tf")
+        return Config(
+            **{name: value for name, value in self.read_json(_MANIFEST)["config"].items() if name in flags.SETTINGS}
+        )
 
     def trained(self) -> Config:
         """The settings of a run that has a policy to use."""

@@ -3,8 +3,8 @@
 from lird_tf.data.dataset import Dataset, make_dataset
 from lird_tf.io.kind import Kind
 from lird_tf.io.log import Events, Log
-from lird_tf.storage import format1_log
 from lird_tf.storage.folder import RunFolder
+from lird_tf.storage.format1 import log as format1_log
 
 
 def write(folder: RunFolder, data: Dataset) -> None:

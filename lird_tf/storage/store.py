@@ -4,7 +4,7 @@ import json
 import os
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
@@ -12,9 +12,8 @@ from typing import IO, Any
 import numpy as np
 
 from lird_tf.errors import InputError, first_line
+from lird_tf.records import Parts
 from lird_tf.storage.atomic import whole_file
-
-Parts = dict[str, dict[str, np.ndarray]]  # Named sets of named arrays.
 
 
 class Store:
@@ -35,12 +34,13 @@ class Store:
         with whole_file(self.path / name) as draft, draft.open("wb") as file:
             np.savez(file, allow_pickle=False, **arrays)
 
-    def read_parts(self, name: str) -> Parts:
+    def read_parts(self, name: str, only: Container[str] | None = None) -> Parts:
         parts: Parts = {}
         with self._reading(name) as file, np.load(file) as arrays:
-            for label, array in arrays.items():
+            for label in arrays.files:
                 part, _, key = label.partition(":")
-                parts.setdefault(part, {})[key] = array
+                if only is None or part in only:
+                    parts.setdefault(part, {})[key] = arrays[label]
         return parts
 
     def write_text(self, name: str, text: str) -> None:

@@ -17,7 +17,8 @@ from lird_tf import flags
 from lird_tf.config import FILES, LOG, Config
 from lird_tf.data.dataset import Dataset
 from lird_tf.errors import printable
-from lird_tf.nets.graph import Parts, tf
+from lird_tf.nets.graph import tf
+from lird_tf.records import Parts
 from lird_tf.storage.atomic import cannot_write
 from lird_tf.storage.folder import RunFolder
 

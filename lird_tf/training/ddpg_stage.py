@@ -10,20 +10,18 @@ from typing import NamedTuple
 import numpy as np
 
 from lird_tf.agent.ddpg import Agent
-from lird_tf.agent.policy import Follower
 from lird_tf.agent.trainer import Learner, Trainer
 from lird_tf.data.dataset import TRAIN, VALIDATION, Dataset
 from lird_tf.errors import InputError
-from lird_tf.evaluation.arena import Arena
+from lird_tf.evaluation.evaluator import Evaluator
 from lird_tf.evaluation.held_out import HeldOut
-from lird_tf.nets.graph import Parts
 from lird_tf.progress import steps
 from lird_tf.randomness import generator, subset
-from lird_tf.simulator.simulator import Simulator
+from lird_tf.records import Parts
 from lird_tf.storage.checkpoints import Checkpoints
 from lird_tf.storage.folder import RunFolder
 from lird_tf.training.board import Board
-from lird_tf.training.stages import Fitted
+from lird_tf.training.stages import Stages
 
 SAVE_SECONDS = 30  # When a checkpoint is saved changes no result.
 
@@ -33,12 +31,11 @@ class Best(NamedTuple):
     judged: float
 
 
-def make_trainer(agent: Learner, fitted: Fitted, data: Dataset) -> Trainer:
+def make_trainer(agent: Learner, stages: Stages, data: Dataset) -> Trainer:
     config, starts = data.config, data.lists(TRAIN)
-    simulator = Simulator(fitted.models[config.simulator], data.shown, starts, config, data.item_rows - 1)
-    trainer = Trainer(agent, simulator, config, fitted.reward_unit)
+    trainer = Trainer(agent, stages.simulator(config.simulator, TRAIN), config, stages.reward_unit)
     if config.replay_from_log:
-        trainer.remember_log(data.shown, subset(generator(config.seed, "replay"), starts, config.replay_size))
+        trainer.store_log(data.shown, subset(generator(config.seed, "replay"), starts, config.replay_size))
     return trainer
 
 
@@ -49,14 +46,13 @@ def is_check(number: int) -> bool:
 
 class DdpgStage:
     def __init__(
-        self, agent: Agent, fitted: Fitted, data: Dataset, folder: RunFolder, checkpoints: Checkpoints
+        self, agent: Agent, stages: Stages, data: Dataset, folder: RunFolder, checkpoints: Checkpoints
     ) -> None:
         self._agent, self._config, self._folder, self._checkpoints = agent, data.config, folder, checkpoints
-        self.trainer, self._best = make_trainer(agent, fitted, data), Best(0, -np.inf)
+        self.trainer, self._best = make_trainer(agent, stages, data), Best(0, -np.inf)
         self._held_out = HeldOut(data, VALIDATION, 1000, "checks")
-        self._judge = (
-            Arena(fitted.models["judge"], data, VALIDATION, "choosing", 128) if data.config.warm_start else None
-        )
+        judges = data.config.judges_checkpoints
+        self._judge = Evaluator(stages.simulator("judge", VALIDATION), data, "choosing", 128) if judges else None
         self._saved: list[int] = []
 
     def run(self, board: Board) -> dict[str, int]:
@@ -67,7 +63,7 @@ class DdpgStage:
         with _stop_requests() as stop:
             for _ in steps("DDPG", total, trainer.rounds):
                 started, before = time.perf_counter(), trainer.updates
-                scalars = trainer.play_round()
+                scalars = trainer.run_round()
                 scalars["speed/updates_a_second"] = (trainer.updates - before) / (time.perf_counter() - started)
                 if check := is_check(trainer.rounds):
                     scalars |= self._check(board)
@@ -82,10 +78,10 @@ class DdpgStage:
                     raise KeyboardInterrupt
         last = {} if is_check(total) else self._check(board)
         board.scalars(last, trainer.updates)
-        if not self._judge:
-            return {"ddpg_last": total}
-        best = total if last.get("return/judge", -np.inf) > self._best.judged else self._best.number
-        return {"warm_start": 0, "ddpg": best, "ddpg_last": total}
+        beaten = self._judge and last.get("return/judge", -np.inf) <= self._best.judged
+        config, best = self._config, self._best.number if beaten else total
+        kept = {"warm_start": config.warm_start, "ddpg": config.warm_start or self._judge, "ddpg_last": True}
+        return {name: number for name, number in zip(kept, (0, best, total), strict=True) if kept[name]}
 
     def _resume(self, board: Board) -> None:
         checkpoints = self._checkpoints
@@ -106,10 +102,10 @@ class DdpgStage:
     def _check(self, board: Board) -> dict[str, float]:
         agent = self._agent
         board.histograms({"actor": agent.actor.values(), "critic": agent.critic.values()}, self.trainer.updates)
-        scores = self._held_out.score(agent.policy.first_lists)
+        scores = self._held_out.score(agent.policy)
         scalars = {"held_out/ndcg": float(scores.values["NDCG"].mean()), "held_out/coverage": scores.coverage}
         if self._judge:
-            scalars["return/judge"] = float(self._judge.play(Follower(agent.policy)).returns.mean())
+            scalars["return/judge"] = float(self._judge.rollout(agent.policy).returns.mean())
         return scalars
 
     def _save(self) -> None:

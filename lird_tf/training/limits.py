@@ -13,12 +13,12 @@ def check_memory(data: Dataset) -> None:
     config = data.config
     barred = {"always": 0, "session": 0, "never": HISTORY}[config.repeats] + config.episode_len * config.list_len
     candidates = min(max(128, 4 * config.list_len), data.item_rows)
-    view = 4 * config.weights_len + (PER_CANDIDATE * candidates if config.warm_start else 4 * barred)
+    observation = 4 * config.weights_len + (PER_CANDIDATE * candidates if config.has_shortlist else 4 * barred)
     transitions = min(config.replay_size, config.episodes * config.episode_len)
     needs = {
         "keep fewer events, with --where": PER_EVENT * len(data.log.events.item),
         "keep fewer items, or lower --item_dim": (PER_ITEM + 24 * config.item_dim) * data.item_rows,
-        "lower --replay_size": 2 * view * transitions,
+        "lower --replay_size": 2 * observation * transitions,
     }
     if (needed := BASE + sum(needs.values())) > memory():
         raise InputError(

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from lird_tf.agent.policy import Policy
 from lird_tf.data.dataset import TEST, Dataset
 from lird_tf.data.queries import draw_queries, query_states
 from lird_tf.errors import printable
@@ -10,6 +9,7 @@ from lird_tf.evaluation import fidelity
 from lird_tf.evaluation.baselines.tuning import Result
 from lird_tf.evaluation.shipping import MOST_DRIFT, Verdict
 from lird_tf.randomness import generator
+from lird_tf.simulator.rollout import Policy, first_lists
 
 EXAMPLES = 4
 SHOWN_HISTORY = 5
@@ -18,7 +18,7 @@ SHOWN_HISTORY = 5
 def examples(policy: Policy, data: Dataset) -> list[list[list[str]]]:
     """The names in a few held-out histories, and in their lists."""
     state = query_states(data, draw_queries(data, TEST, EXAMPLES, generator(data.config.seed, "examples")))
-    pairs = zip(state.history[:, SHOWN_HISTORY - 1 :: -1], policy.first_lists(state), strict=True)
+    pairs = zip(state.history[:, SHOWN_HISTORY - 1 :: -1], first_lists(policy, state), strict=True)
     return [[[data.log.names[row] for row in rows if row] for rows in pair] for pair in pairs]
 
 
@@ -49,7 +49,8 @@ def fidelity_lines(report: fidelity.Report, data: Dataset) -> list[str]:
         lines.append(
             f"  {name:<12}{row.log_loss:>9.3f}{auc:>8}{row.calibration_error:>19.3f}{row.simulated_return:>16.2f}"
         )
-    if report.simulators[data.config.simulator].log_loss >= report.base_rate_log_loss:
+    trained_on = report.simulators.get(data.config.simulator)
+    if trained_on and trained_on.log_loss >= report.base_rate_log_loss:
         lines.append(
             f"  The {data.config.simulator} simulator, which DDPG trained on, is no better than the base rate."
         )
@@ -58,7 +59,7 @@ def fidelity_lines(report: fidelity.Report, data: Dataset) -> list[str]:
 
 def shipping_lines(verdict: Verdict | None, updates: int) -> list[str]:
     if verdict is None:
-        return [f"Shipped: DDPG's last policy, after {updates:,} updates. Without a warm start, no rule checks it."]
+        return [f"Shipped: DDPG's policy, after {updates:,} updates. No rule checked it."]
     outcome = (
         f"the warm start, not DDPG's policy: {'; '.join(verdict.objections)}" if verdict.objections else "DDPG's policy"
     )

@@ -3,64 +3,75 @@
 from typing import Any
 
 from lird_tf.agent.ddpg import Agent
+from lird_tf.agent.policy import save_policy
 from lird_tf.agent.warm_start import fit_tables
 from lird_tf.data.dataset import TEST, TRAIN, VALIDATION, Dataset
 from lird_tf.evaluation import fidelity, shipping
 from lird_tf.evaluation.baselines.tuning import compare_held_out
 from lird_tf.nets.graph import new_session, tf
+from lird_tf.policy.loaded import LoadedPolicy
+from lird_tf.policy.saved import SavedPolicy
+from lird_tf.simulator.external import EnvironmentUsers
+from lird_tf.storage import policies
 from lird_tf.storage.checkpoints import Checkpoints
 from lird_tf.storage.folder import RunFolder
 from lird_tf.training import plots, report
 from lird_tf.training.board import Board
 from lird_tf.training.ddpg_stage import DdpgStage
-from lird_tf.training.stages import fit_stages, one_blas_thread
+from lird_tf.training.stages import Stages, one_blas_thread
 
 
 @one_blas_thread
-def run(data: Dataset, folder: RunFolder) -> None:
-    config = data.config
+def run(data: Dataset, folder: RunFolder, environment: EnvironmentUsers | None = None) -> None:
+    config, stages = data.config, Stages(data, folder, data.config.reuse, environment)
     episodes = config.rounds * config.parallel_sessions
     print(f"Repeats: {config.repeats}. DDPG: {episodes:,} sessions of {config.episode_len} lists.", flush=True)
-    fitted = fit_stages(data, folder, config.reuse)
+    user_models, parts = stages.user_models(), stages.policy
     with new_session() as sess, Board(folder) as board:
-        agent = Agent(sess, fitted.policy, config)
+        agent, rule = Agent(sess, parts, config), None
         board.graph(sess.graph)
-        rule = shipping.Rule(sess, agent, fitted.models, data) if config.warm_start else None
+        if config.has_rule:
+            judge, simulator = (stages.simulator(name, VALIDATION) for name in ("judge", config.simulator))
+            rule = shipping.Rule(sess, agent, judge, simulator, data)
         checkpoints = Checkpoints(sess, folder)
         sess.run(tf.global_variables_initializer())
         sess.graph.finalize()
 
-        stage = DdpgStage(agent, fitted, data, folder, checkpoints)
+        stage = DdpgStage(agent, stages, data, folder, checkpoints)
         numbers, updates = stage.run(board), stage.trainer.updates
         del stage  # Its replay is the largest thing in memory.
         print("Measuring on held-out data.", flush=True)
-        metrics: dict[str, Any] = {"shipped": "ddpg", "updates": updates, "episodes": episodes, "checkpoints": numbers}
-        actors, measured = {}, {}
+        last, saved = save_policy(parts, agent.actor.values(), config), {}
         for name, number in numbers.items():
             checkpoints.restore(number)
-            actors[name] = agent.actor.values()
-            if rule and name != "ddpg_last":
-                measured[name] = rule.measure()
+            saved[name] = last.with_weights("actor", agent.actor.values())
+        loaded = {name: LoadedPolicy(policy, config.list_len) for name, policy in saved.items()}
+
+        metrics: dict[str, Any] = {"shipped": "ddpg", "updates": updates, "episodes": episodes, "checkpoints": numbers}
         if rule:
-            metrics["rule"] = verdict = shipping.decide(
-                measured["warm_start"], measured["ddpg"], data.log.has_impressions
-            )
+            warm, ddpg = (rule.measure(loaded[name]) for name in ("warm_start", "ddpg"))
+            metrics["rule"] = verdict = shipping.decide(warm, ddpg, data.log.has_impressions, environment is not None)
             metrics["shipped"] = "warm_start" if verdict.objections else "ddpg"
-        shipped = metrics["shipped"] if rule else "ddpg_last"
-        numbers["shipped"], actors["shipped"] = numbers[shipped], actors[shipped]
-        checkpoints.restore(numbers["shipped"])
-        metrics["fidelity"] = fidelity.measure(fitted.models, data)
-        metrics["held_out"] = compare_held_out(agent.policy.first_lists, data)
-        examples = report.examples(agent.policy, data)
+        shipped = metrics["shipped"] if "ddpg" in saved else "ddpg_last"
+        numbers["shipped"], saved["shipped"] = numbers[shipped], saved[shipped]
+        metrics["fidelity"] = fidelity.measure(user_models, data)
+        metrics["held_out"] = compare_held_out(loaded[shipped], data)
+        examples = report.examples(loaded[shipped], data)
+        del loaded
 
         board.table("lists/examples", ("after", "show"), examples, updates)
         board.image("simulators/calibration", plots.calibration(metrics["fidelity"]), updates)
         ndcg = {name: result.ndcg for name, result in metrics["held_out"].items()}
         board.image("comparison/held_out", plots.comparison({"NDCG on held-out logged events": ndcg}), updates)
         board.hparams(config, ndcg["LIRD"].mean, updates)
-        board.projector(fitted.policy["items"]["embeddings"], data)
+        board.projector(stages.embeddings, data)
 
-    refitted = {"tables": fit_tables(data, TRAIN, VALIDATION, TEST)} if config.warm_start else {}
-    folder.write_parts("policy.npz", fitted.policy | refitted | {f"actor/{name}": actors[name] for name in actors})
+    policies.write(folder, _finish(saved, data))
     folder.write_text("report.txt", report.write(metrics, examples, data))
     folder.write_json("metrics.json", metrics)  # Last, because it marks the run as finished.
+
+
+def _finish(saved: dict[str, SavedPolicy], data: Dataset) -> dict[str, policies.Finished]:
+    """Once the figures are measured, popularity and co-occurrence may learn from held-out users too."""
+    tables = fit_tables(data, TRAIN, VALIDATION, TEST) if data.config.has_shortlist else {}
+    return {name: policies.Finished(policy.with_weights("tables", tables), policy) for name, policy in saved.items()}

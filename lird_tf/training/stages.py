@@ -1,70 +1,120 @@
 """What is fitted before DDPG. Each stage is kept in the run folder under a key of all that it depends on."""
 
+from collections.abc import Callable
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from lird_tf.agent.warm_start import fit_warm_start
+from lird_tf import records
+from lird_tf.agent.policy import PolicyParts
+from lird_tf.agent.shortlist import ShortlistParts
+from lird_tf.agent.warm_start import WarmStart, fit_warm_start
 from lird_tf.data.dataset import TRAIN, Dataset
-from lird_tf.nets.graph import Arrays
+from lird_tf.errors import InputError
+from lird_tf.features import guide
 from lird_tf.nets.skipgram import fit_embeddings
+from lird_tf.records import Parts, Record
 from lird_tf.simulator.cosine import MOST_RECORDS, CosineModel
+from lird_tf.simulator.external import EnvironmentSimulator, EnvironmentUsers
 from lird_tf.simulator.fitting import fit_models
 from lird_tf.simulator.learned import LearnedModel
-from lird_tf.simulator.simulator import ResponseModel
-from lird_tf.storage.folder import Parts, RunFolder
+from lird_tf.simulator.simulator import FittedUserModel, Simulator
+from lird_tf.storage.folder import FORMAT, RunFolder
 
 # With more threads, rounding would follow the number of cores, and idle ones would spin against TensorFlow's.
 one_blas_thread = threadpool_limits.wrap(limits=1, user_api="blas")
 
 
-class Fitted(NamedTuple):
-    policy: Parts
-    models: dict[str, ResponseModel]  # By the names that --simulator takes, and "judge".
-    guide: Arrays  # One of the learned models; empty if there is none.
-    reward_unit: float  # DDPG learns from rewards divided by this.
+class _Items(NamedTuple):
+    embeddings: np.ndarray
 
 
-def fit_stages(data: Dataset, folder: RunFolder, reuse: str = "", testing: bool = False) -> Fitted:
-    """A test needs the learned simulators even where training did not."""
-    config = data.config
+class Stages:
+    """A stage is fitted, or read back, when it is first asked for. All learn from training users alone.
 
-    def key(*settings: str) -> tuple[object, ...]:
-        return data.digest, *(getattr(config, name) for name in ("seed", "item_dim", *settings))
+    `environment` plays the users, in training and as the judge, of a run that trains against one.
+    """
 
-    def embed() -> Parts:
-        own = data.own_embeddings
-        vectors = (
-            fit_embeddings(data.positives(TRAIN), data.item_rows, config.item_dim, config.seed) if own is None else own
-        )
-        return {"items": {"embeddings": vectors}}
+    def __init__(
+        self, data: Dataset, folder: RunFolder, reuse: str = "", environment: EnvironmentUsers | None = None
+    ) -> None:
+        self._data, self._config, self._folder, self._reuse = data, data.config, folder, reuse
+        self.environment = environment
 
-    policy = folder.stage("embeddings", key(), embed, reuse)
-    embeddings, reward_unit = policy["items"]["embeddings"], 1.0
-    models: dict[str, ResponseModel] = {}
-    guide: Arrays = {}
-    if testing or config.warm_start or config.simulator == "learned":
-        names = [f"member{number}" for number in range(config.ensemble)]
-        learned = folder.stage(
-            "simulators",
-            key("list_len", "reward_values", "ensemble", "simulator_steps"),
-            lambda: fit_models(data, embeddings, [*names, "judge"]),
-            reuse,
-        )
-        models["learned"] = LearnedModel([learned[name] for name in names], data)
-        guide = learned[names[0]]
-        models["judge"] = LearnedModel([learned["judge"]], data)
-    if config.warm_start:
-        settings = key("list_len", "weights_len", "gru_units", "gru_activation", "repeats")
-        policy |= folder.stage("warm_start", settings, lambda: fit_warm_start(data, embeddings), reuse)
-        values = np.array(config.reward_values, np.float32)
-        reward_unit = float(values[data.positives(TRAIN).level].mean())
-        facts = {
-            "worths": values[1:] / reward_unit,
-            "has_impressions": data.log.has_impressions,
-            "has_sessions": data.log.has_sessions,
+    def _parts(self, name: str, settings: tuple[str, ...], fit: Callable[[], Parts]) -> Parts:
+        key = FORMAT, self._data.digest, *(getattr(self._config, one) for one in ("seed", "item_dim", *settings))
+        return self._folder.stage(name, key, fit, self._reuse)
+
+    def _record(self, name: str, settings: tuple[str, ...], kind: type[Record], fit: Callable[[], Record]) -> Record:
+        return records.restore(kind, self._parts(name, settings, lambda: {name: records.flatten(fit())})[name])
+
+    @cached_property
+    def embeddings(self) -> np.ndarray:
+        data, config = self._data, self._config
+
+        def fit() -> _Items:
+            if data.own_embeddings is not None:
+                return _Items(data.own_embeddings)
+            return _Items(fit_embeddings(data.positives(TRAIN), data.item_rows, config.item_dim, config.seed))
+
+        return self._record("embeddings", (), _Items, fit).embeddings
+
+    @cached_property
+    def _learned(self) -> dict[str, FittedUserModel]:
+        data, names = self._data, [f"member{number}" for number in range(self._config.ensemble)]
+        settings = ("list_len", "reward_values", "ensemble", "simulator_steps")
+        fitted = self._parts("simulators", settings, lambda: fit_models(data, self.embeddings, [*names, "judge"]))
+        return {
+            "learned": LearnedModel([fitted[name] for name in names], data),
+            "judge": LearnedModel([fitted["judge"]], data),
         }
-        policy |= {"guide": guide, "log": {name: np.asarray(fact) for name, fact in facts.items()}}
-    models |= {form: CosineModel(form, data.shown, data.lists(TRAIN), embeddings, config) for form in MOST_RECORDS}
-    return Fitted(policy, models, guide, reward_unit)
+
+    def user_model(self, name: str) -> FittedUserModel:
+        """By the names that --simulator takes, and "judge"."""
+        if name in MOST_RECORDS:
+            return CosineModel(name, self._data.shown, self._data.lists(TRAIN), self.embeddings, self._config)
+        if name not in ("learned", "judge"):
+            raise InputError(f"there is no simulator {name!r}, only learned, judge, {', '.join(MOST_RECORDS)}")
+        return self._learned[name]
+
+    def user_models(self) -> dict[str, FittedUserModel]:
+        """Those that training needs, and those that cost nothing to fit."""
+        config = self._config
+        learned = not self.environment and (
+            config.simulator == "learned" or config.judges_checkpoints or config.has_rule
+        )
+        return {name: self.user_model(name) for name in (*(self._learned if learned else ()), *MOST_RECORDS)}
+
+    def simulator(self, name: str, part: int) -> Simulator:
+        """Sessions of the users of a part of the log, played by the user model of this name."""
+        data, config = self._data, self._config
+        if self.environment and name in ("environment", "judge"):
+            return EnvironmentSimulator(self.environment, config)
+        return Simulator(self.user_model(name), data.shown, data.lists(part), config, data.item_rows - 1)
+
+    @cached_property
+    def session_features(self) -> guide.Parameters:
+        settings = ("list_len", "reward_values", "simulator_steps")
+        return self._record(
+            "session_features", settings, guide.Parameters, lambda: guide.fit(self._data, self.embeddings)
+        )
+
+    @cached_property
+    def warm_start(self) -> WarmStart:
+        settings = ("list_len", "weights_len", "gru_units", "gru_activation", "repeats", "unit_length")
+        return self._record("warm_start", settings, WarmStart, lambda: fit_warm_start(self._data, self.embeddings))
+
+    @cached_property
+    def policy(self) -> PolicyParts:
+        if not self._config.has_shortlist:
+            return PolicyParts(self.embeddings)
+        log, session, fitted = self._data.log, self.session_features, self.warm_start
+        shortlist = ShortlistParts(fitted.tables, fitted.affinities, session, log.has_impressions, log.has_sessions)
+        return PolicyParts(self.embeddings, shortlist, fitted.actor if self._config.warm_start else None)
+
+    @property
+    def reward_unit(self) -> float:
+        """DDPG learns from rewards divided by this. `--pull` is a price in positives, so with it that is one."""
+        return guide.mean_positive(self._data) if self._config.warm_start else 1.0

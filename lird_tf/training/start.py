@@ -2,25 +2,49 @@
 
 import hashlib
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from lird_tf.config import Config
-from lird_tf.data.dataset import load_dataset
+from lird_tf.data.dataset import Dataset, load_dataset
 from lird_tf.errors import InputError
+from lird_tf.io.log import read_log
 from lird_tf.options import Options
+from lird_tf.simulator.external import EnvironmentUsers
 from lird_tf.storage import kept_log
 from lird_tf.storage.folder import RunFolder
+from lird_tf.storage.format1 import training as format1
 from lird_tf.training import limits
+from lird_tf.training.from_environment import random_dataset
 
 
 def train_run(config: Config, frame: pd.DataFrame | None = None) -> str:
     """Trains into the run folder, from where it stands. Returns its report."""
     if not config.log and frame is None:
         raise InputError("give --log, the event log; see --help")
+    if config.simulator == "environment":
+        raise InputError("--simulator=environment needs an environment; call lird_tf.train(env, run_dir) from Python")
+    _check_reuse(config)
+    if (folder := RunFolder(config.run_dir)).format() == 1:
+        return format1.report(folder, config, read_log(config, frame))
+    return _train(load_dataset(config, frame))
+
+
+def train_against(env: Any, config: Config) -> str:
+    """As `train_run`, with a Gymnasium environment for a log and for the simulators."""
+    _check_reuse(config)
+    users = EnvironmentUsers(env, len(config.reward_values))
+    return _train(random_dataset(env, users, config), users)
+
+
+def _check_reuse(config: Config) -> None:
     if config.reuse and not Path(config.reuse).expanduser().is_dir():
         raise InputError(f"--reuse={config.reuse} is not a folder")
-    data, folder = load_dataset(config, frame), RunFolder(config.run_dir)
+
+
+def _train(data: Dataset, environment: EnvironmentUsers | None = None) -> str:
+    folder = RunFolder(data.config.run_dir)
     limits.check_memory(data)
     digest = hashlib.sha256(repr((data.digest, data.log.names, data.log.user_ids)).encode()).hexdigest()
     with folder.claim(data.config, digest):
@@ -31,7 +55,7 @@ def train_run(config: Config, frame: pd.DataFrame | None = None) -> str:
         else:
             from lird_tf.training.run import run
 
-            run(data, folder)
+            run(data, folder, environment)
             folder.record_results()
         return folder.read_text("report.txt")
 

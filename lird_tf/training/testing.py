@@ -1,26 +1,27 @@
 """`--mode=test`: a trained run beside the baselines, in simulated sessions and on held-out logged events."""
 
 from dataclasses import asdict
-from functools import partial
 from typing import Any
 
 from lird_tf.agent.ddpg import Agent
-from lird_tf.agent.policy import Follower
-from lird_tf.data.dataset import TEST, VALIDATION, Dataset
-from lird_tf.evaluation.arena import Arena
-from lird_tf.evaluation.baselines.tuning import Tuner, first_lists
+from lird_tf.data.dataset import TEST, TRAIN, VALIDATION, Dataset
+from lird_tf.evaluation.baselines.tuning import Tuner
+from lird_tf.evaluation.evaluator import Evaluator
 from lird_tf.evaluation.held_out import QUERIES, HeldOut
 from lird_tf.evaluation.metrics import Scores, estimate
-from lird_tf.evaluation.procedure import play_learning
+from lird_tf.evaluation.procedure import rollout_learning
 from lird_tf.nets.graph import new_session
 from lird_tf.options import Options
+from lird_tf.policy.loaded import LoadedPolicy
 from lird_tf.progress import steps
+from lird_tf.simulator.rollout import Trajectory
+from lird_tf.storage import policies
 from lird_tf.storage.checkpoints import Checkpoints
-from lird_tf.storage.folder import RunFolder
+from lird_tf.storage.folder import FORMAT, RunFolder
 from lird_tf.training import plots
 from lird_tf.training.board import Board
 from lird_tf.training.ddpg_stage import make_trainer
-from lird_tf.training.stages import fit_stages, one_blas_thread
+from lird_tf.training.stages import Stages, one_blas_thread
 from lird_tf.training.tables import aligned, paired_rows, summarise
 
 TUNING_SESSIONS = 64
@@ -28,37 +29,33 @@ TUNING_SESSIONS = 64
 
 @one_blas_thread
 def run(data: Dataset, folder: RunFolder, options: Options) -> None:
-    config, metrics = data.config, folder.read_json("metrics.json")
-    fitted = fit_stages(data, folder, config.reuse, testing=True)
-    embeddings, judge = fitted.policy["items"]["embeddings"], "judge" if options.judge == "learned" else options.judge
+    config, stages = data.config, Stages(data, folder, data.config.reuse)
+    embeddings, judge = stages.embeddings, "judge" if options.judge == "learned" else options.judge
     short, long = (-(-items // config.list_len) for items in (options.short_session, options.long_session))
-    arena = Arena(fitted.models[judge], data, TEST, "test", options.test_sessions, long)
-    held_out, played, logged = HeldOut(data, TEST, QUERIES, "test"), {}, {}
+    evaluator = Evaluator(stages.simulator(judge, TEST), data, "test", options.test_sessions, long)
+    held_out, simulated, logged = HeldOut(data, TEST, QUERIES, "test"), {}, {}
 
-    with new_session() as sess:
-        agent = Agent(sess, fitted.policy, config)
-        checkpoints = Checkpoints(sess, folder)
-        sess.graph.finalize()
-        if not options.frozen:
-            trainer = make_trainer(agent, fitted, data)
-            trainer.resume(checkpoints.restore(metrics["checkpoints"]["ddpg_last"]))
-        checkpoints.restore(metrics["checkpoints"][options.policy])
-        if not options.frozen:
-            played["LIRD"] = play_learning(sess, trainer, arena, steps("Test sessions", options.test_sessions))
-        played["LIRD, frozen"] = arena.play(Follower(agent.policy))
-        logged["LIRD, frozen"] = held_out.score(agent.policy.first_lists, embeddings)
+    had_environment = config.simulator == "environment"
+    if not options.frozen and (had_environment or folder.format() != FORMAT):
+        reason = "its environment is not at hand" if had_environment else "an earlier version trained it"
+        print(f"This run cannot go on learning, because {reason}. Its frozen policy is tested.", flush=True)
+    elif not options.frozen:
+        simulated["LIRD"] = _while_learning(data, folder, stages, evaluator, options)
+    policy = LoadedPolicy(policies.read(folder, options.policy, "evaluated"), config.list_len)
+    simulated["LIRD, frozen"], logged["LIRD, frozen"] = evaluator.rollout(policy), held_out.score(policy, embeddings)
 
     if names := options.baseline_names():
-        validation = Arena(fitted.models[judge], data, VALIDATION, "tuning", TUNING_SESSIONS, long)
-        tuner = Tuner(data, embeddings, fitted.guide, fitted.models[config.simulator], validation)
+        validation = Evaluator(stages.simulator(judge, VALIDATION), data, "tuning", TUNING_SESSIONS, long)
+        simulator = stages.simulator("learned" if had_environment else config.simulator, TRAIN)
+        tuner = Tuner(data, embeddings, lambda: stages.session_features, simulator, validation)
         for index in steps("Baselines", len(names)):
             for_sessions, for_events = tuner.tune(names[index])
-            played[names[index]] = arena.play(for_sessions)
-            logged[names[index]] = held_out.score(partial(first_lists, for_events), embeddings)
+            simulated[names[index]] = evaluator.rollout(for_sessions)
+            logged[names[index]] = held_out.score(for_events, embeddings)
 
     scores = {
-        "short": {name: arena.score(own, short, embeddings) for name, own in played.items()},
-        "long": {name: arena.score(own, long, embeddings) for name, own in played.items()},
+        "short": {name: evaluator.score(own, short, embeddings) for name, own in simulated.items()},
+        "long": {name: evaluator.score(own, long, embeddings) for name, own in simulated.items()},
         "logged": logged,
     }
     source = _source(data, options)
@@ -67,14 +64,28 @@ def run(data: Dataset, folder: RunFolder, options: Options) -> None:
         "long": f"Long sessions of {long * config.list_len} items: {source}",
         "logged": "The next list, against what test users really took",
     }
-    _write(folder, titles, scores, options, metrics["updates"])
+    _write(folder, titles, scores, options, folder.read_json("metrics.json")["updates"])
+
+
+def _while_learning(
+    data: Dataset, folder: RunFolder, stages: Stages, evaluator: Evaluator, options: Options
+) -> Trajectory:
+    numbers, parts = folder.read_json("metrics.json")["checkpoints"], stages.policy
+    with new_session() as sess:
+        trainer = make_trainer(Agent(sess, parts, data.config), stages, data)
+        checkpoints = Checkpoints(sess, folder)
+        sess.graph.finalize()
+        trainer.resume(checkpoints.restore(numbers["ddpg_last"]))
+        checkpoints.restore(numbers[options.policy])
+        return rollout_learning(sess, trainer, evaluator, steps("Test sessions", options.test_sessions))
 
 
 def _source(data: Dataset, options: Options) -> str:
     if options.judge != "learned":
         trained_on = ", on which LIRD trained" if options.judge == data.config.simulator else ""
         return f"estimates by the {options.judge} cosine simulator{trained_on}"
-    chose = ", which helped to choose LIRD's checkpoint" if data.config.warm_start else ""
+    helped = data.config.judges_checkpoints and data.config.simulator != "environment"
+    chose = ", which helped to choose LIRD's checkpoint" if helped else ""
     return f"estimates by the judge simulator{chose}" + ("" if data.log.has_skips else ", fitted to sampled skips")
 
 

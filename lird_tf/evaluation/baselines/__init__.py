@@ -1,1 +1,1 @@
-"""What LIRD is compared with. Each baseline yields its settings, as Players, for tuning."""
+"""What LIRD is compared with. Each baseline yields its settings, as policies, for tuning."""

@@ -25,7 +25,7 @@ class Counting:
     def __init__(self, data: Dataset) -> None:
         self._data, self._positives = data, data.positives(TRAIN)
         now = self._positives.time.max() + 1e-9
-        self._popularity = cooccurrence.popularity(self._positives, now, data.item_rows)["popularity"]
+        self._popularity = cooccurrence.popularity(self._positives, now, data.item_rows).shares
         self._head = 1 + np.unique(np.argsort(-self._popularity[1:], 0, kind="stable")[: cooccurrence.HEAD])
         self._half_lives = (0, *HALF_LIVES) if data.log.has_sessions else HALF_LIVES
 

@@ -1,35 +1,29 @@
-"""Greedy on the simulator: the K items that a learned response model expects most from, one by one."""
+"""Greedy on a learned model of the user: the K items that it expects most from, one by one."""
 
-from functools import partial
-
-from lird_tf.config import Config
-from lird_tf.data.state import State
+from lird_tf.data.state import EXAMPLE_STATE, State
 from lird_tf.features import guide
-from lird_tf.nets.graph import Arrays, Frozen, Function, Tensor, ints, new_session, tf
+from lird_tf.nets.graph import Frozen, Function, Tensor, ints, new_session, tf
 from lird_tf.nets.rows import allowed_items, lookup
 from lird_tf.nets.selection import REMOVED, select
-from lird_tf.simulator import response
-from lird_tf.simulator.response import EXAMPLE_STATE, Belief
 
 CANDIDATES = 256
 
 
 class Greedy:
-    """It has a Policy's functions, and follows a session as LIRD's policy does."""
+    """A Policy that follows a session with the session features of LIRD's."""
 
-    def __init__(self, model: Arrays, config: Config) -> None:
-        sess, self._config = new_session(), config
-        self._params, belief = Frozen(sess, "model", model).params, response.prior(model, 0)
-        self.begin = Function(sess, "begin", partial(guide.first_belief, self._params), EXAMPLE_STATE)
-        hear = partial(guide.next_belief, self._params)
-        self.hear = Function(sess, "hear", hear, belief, EXAMPLE_STATE, ints(0), ints(0))
-        self.lists = Function(sess, "lists", self._lists, EXAMPLE_STATE, belief)
+    def __init__(self, parameters: guide.Parameters, item_rows: int, list_len: int) -> None:
+        sess, memory = new_session(), guide.EXAMPLE_MEMORY
+        self._item_rows, self._list_len = item_rows, list_len
+        self._session = guide.SessionFeatures(Frozen(sess, "session", parameters).params)
+        self.begin = Function(sess, "begin", self._session.begin, EXAMPLE_STATE)
+        self.observe = Function(sess, "observe", self._session.observe, memory, EXAMPLE_STATE, ints(0), ints(0))
+        self.act = Function(sess, "act", self._act, EXAMPLE_STATE, memory)
 
-    def _lists(self, state: State, belief: Belief) -> Tensor:
-        params, item_rows = self._params, self._params["bias"].shape[0]
-        promise = guide.promise(params, belief, state, tf.range(item_rows)[None])
-        promise = tf.where_v2(allowed_items(state.barred, item_rows), promise, REMOVED)
-        best, rows = tf.nn.top_k(promise, min(CANDIDATES, item_rows))
+    def _act(self, state: State, memory: guide.Memory) -> Tensor:
+        scores = self._session.retrieval_score(memory, state, tf.range(self._item_rows)[None])
+        scores = tf.where_v2(allowed_items(state.barred, self._item_rows), scores, REMOVED)
+        best, rows = tf.nn.top_k(scores, min(CANDIDATES, self._item_rows))
         rows = tf.pad(rows * tf.cast(best > REMOVED, tf.int32), [[0, 0], [1, 0]])
-        signals, _ = guide.read(params, belief, state, rows, tf.constant(self._config.reward_values[1:]))
-        return lookup(rows, select([signals[:, :, guide.WORTH]] * self._config.list_len, rows > 0))
+        signals, _ = self._session.read(memory, state, rows)
+        return lookup(rows, select([signals["worth"][:, :, 0]] * self._list_len, rows > 0))

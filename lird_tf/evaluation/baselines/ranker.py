@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from lird_tf.data.state import State
-from lird_tf.simulator.simulator import Step
+from lird_tf.simulator.rollout import Memoryless, NoMemory
 
 Scorer = Callable[[State], tuple[np.ndarray, np.ndarray]]  # Gives rising item rows [C], and their scores [B, C].
 
@@ -22,22 +22,16 @@ def top_items(rows: np.ndarray, scores: np.ndarray, barred: np.ndarray, count: i
 
 
 @dataclass(frozen=True)
-class Ranker:
-    """A Player that knows nothing but the state."""
+class Ranker(Memoryless):
+    """A Policy."""
 
     scorer: Scorer
     list_len: int
     avoids_skips: bool = False  # Else, where items may come back, a list that is skipped is shown for ever.
 
-    def begin(self, state: State) -> None:
-        pass
-
-    def lists(self, state: State) -> np.ndarray:
+    def act(self, state: State, memory: NoMemory) -> np.ndarray:
         rows, scores = self.scorer(state)
         roomy = len(rows) >= state.barred.shape[1] + state.skips.shape[1] + self.list_len
         avoided = state.skips[:, : None if roomy else self.list_len]
         barred = np.hstack([state.barred, avoided]) if self.avoids_skips else state.barred
         return top_items(rows, np.broadcast_to(scores, (len(barred), len(rows))), barred, self.list_len)
-
-    def hear(self, state: State, items: np.ndarray, step: Step) -> None:
-        pass

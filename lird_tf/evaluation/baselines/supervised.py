@@ -14,8 +14,9 @@ from lird_tf.data.state import State, resize
 from lird_tf.evaluation.baselines.ranker import Scorer
 from lird_tf.features.cooccurrence import HEAD
 from lird_tf.nets import layers
-from lird_tf.nets.graph import Arrays, Function, Params, Tensor, ints, new_session, present, tf, variables
+from lird_tf.nets.graph import Function, Params, Tensor, ints, new_session, present, tf, variables
 from lird_tf.randomness import generator
+from lird_tf.records import Arrays
 
 QUERIES = 100_000
 BATCH = 256
@@ -37,8 +38,8 @@ def settings(kind: str, data: Dataset, embeddings: np.ndarray) -> Iterator[Score
     queries = draw_queries(data, TRAIN, QUERIES, rng)
     history = slots[resize(data.logged.history(queries.at, config.weights_len), config.weights_len)]
     answers = slots[queries.relevant]
-    shape = replace(config, actor="pooled" if kind == "FM" else "gru", list_len=1, warm_start=False)
-    network = replace(actor_network(shape, config.item_dim, 0), unit_length=False)
+    network = actor_network(config, config.item_dim, 0)
+    network = replace(network, kind="pooled" if kind == "FM" else "gru", list_len=1, unit_length=False)
     initial: Arrays = {
         "in": embeddings[np.r_[0, head]],
         "out": embeddings[head] / 10,
