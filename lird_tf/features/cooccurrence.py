@@ -82,7 +82,8 @@ def fit_cooccurrence(positives: Events, has_sessions: bool, item_rows: int) -> C
     users = incidence(positives.user, positives.item, item_rows)
     again = np.log((np.bincount(positives.item, minlength=item_rows) + 3) / (users.sum(0) + 3)).astype(np.float32)
     in_baskets = baskets(positives, has_sessions, item_rows)
-    return Cooccurrence(_ease_table(users), _ease_table(in_baskets), _near_table(positives, item_rows), again)
+    tables = Cooccurrence(_ease_table(users), _ease_table(in_baskets), _near_table(positives, item_rows), again)
+    return without_rare_items(tables, positives.user, positives.item)
 
 
 def without_rare_items(tables: Cooccurrence, user: np.ndarray, item: np.ndarray) -> Cooccurrence:
