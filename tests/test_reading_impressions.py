@@ -74,6 +74,16 @@ def test_a_feed_keeps_a_skip_that_is_clicked_on_its_next_showing(shop):
     np.testing.assert_equal(later.events, plain.events)
 
 
+@pytest.mark.parametrize(("apart", "respell"), [(0, with_later_rows), (0.25, with_later_rows), (0, lambda log: log)])
+def test_showings_keep_their_clicks_though_half_of_all_are_organic(shop, apart, respell):
+    shown = shop.drop(columns="list").assign(time=shop.time + apart * (np.arange(len(shop)) % 3))
+    found = shown[shown.feedback != "skip"].assign(item=lambda rows: rows.index % 50)
+    found["time"] += 12 + found.index % 3
+    events = read_log(Config(), pd.concat([respell(shown), found])).events
+    assert events.level[~events.organic].tolist() == read_log(Config(), shop).events.level.tolist()
+    assert events.organic.sum() == len(found)
+
+
 def test_a_click_that_opens_the_next_list_still_joins_its_impression():
     log = read("u,a,shown,0 u,b,shown,0 u,b,click,9 u,c,shown,9 u,d,shown,9 u,c,click,20 u,e,shown,20 u,f,shown,20")
     assert spelled(log) == "ab! c!d ef"
@@ -114,7 +124,7 @@ def test_simulators_learn_from_no_organic_event(shop):
         ("u,a|c,0,a|b|c", "a!bc!"),
         ("u,,0,a|b|c u,b,9,a|b|c u,c,60,a|b|c", "ab!c!"),
         ("u,,0,a|b u,b,9,", "ab!"),
-        ("u,,0,a|b u,,60,a|b", "ab ab"),
+        ("u,,0,a|b u,,60,a|b u,c,70,c|d", "ab ab c!d"),
         ("u,a,0,a|b u,a,1,a|b u,a,60,a|b", "a!b a!b"),
         ("u,a,0,a|b u,c,9,c|d u,,19,e|f u,z,20,e|f u,y,30,", "a!b c!d ef *z! *y!"),
         ("u,y,0,a|b u,z,9,c|d", "aby! cdz!"),
@@ -132,7 +142,7 @@ def test_the_id_of_a_place_joins_only_rows_of_one_time():
 
 
 def test_positions_that_start_again_start_a_list():
-    log = read("u,a,skip,1 u,b,click,2 u,c,skip,1 u,d,skip,2 u,e,skip,3", "user item event position")
+    log = read("u,a,skip,1e0 u,b,click,2.00 u,c,skip,1 u,d,skip,2 u,e,skip,3", "user item event position")
     assert spelled(log) == "ab! cde"
     with pytest.raises(InputError, match="row 0: the position 'top'.*--position_col=none"):
         read("u,a,click,top", "user item event position", position_col="position")

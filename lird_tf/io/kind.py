@@ -22,6 +22,8 @@ def decide(rows: Rows, rated: bool, flag: str) -> Kind:
     skip = rows.level == 0
     if not skip.any() and flag in FEWEST_SKIPS:
         raise InputError(f"--log_kind={flag} needs rows with the reward 0; correct --rewards, or drop --log_kind")
+    if skip.all():
+        raise InputError("the log has only skips: no row has both an item and a reward above 0; check --item_col")
     if flag != "auto":
         return Kind(flag)
     kind = Kind.RATINGS if rated else Kind.IMPRESSIONS

@@ -28,6 +28,15 @@ class _Pairs(NamedTuple):
         return unsorted(self.order, np.where(found >= self.first, self.order[found], -1))
 
 
+class _Layout(NamedTuple):
+    own: np.ndarray  # Marks the first row of each item in each list, which is a skip if any is.
+    first_level: np.ndarray  # The level of that row, for each row.
+    beside_skips: np.ndarray  # Marks the rows whose list has a skip.
+    has_ids: bool
+    has_lists: bool  # Whether most skips stand in lists of several items.
+    says_shown: bool
+
+
 def join(rows: Rows, says_shown: bool) -> Rows:
     """`says_shown` tells that the log calls its skips impressions. Each row of the result has a list, or none has."""
     skip, named = rows.level == 0, np.zeros(len(rows.item), bool) if rows.shown is None else rows.shown != NO_LIST
@@ -44,27 +53,36 @@ def join(rows: Rows, says_shown: bool) -> Rows:
     outside = ~named & ~beside_skips if has_ids else (size == 1) & (listed > 0.9)
 
     response = own & ~skip & outside
-    if (own & ~skip).any():
-        pairs, watched = _pairs(rows), np.bincount(rows.user, skip)[rows.user] > 0
-        for level in np.unique(rows.level[~skip & watched]):
-            these, part_of_lower = (rows.level == level) & watched, rows.level[into] < level
-            if (beside_skips & ~part_of_lower)[these].mean() <= 0.5:
-                needed = EXPECTED if says_shown or listed > 0.5 else POSSIBLE
-            elif has_ids:
-                continue
-            else:  # They stand among skips, as showings do, but a click may also open the page of the next list.
-                needed = UNLIKELY
-            is_first = pairs.before(rows.level < level) < 0
-            if (is_first & ~part_of_lower)[these].mean() <= (1 - needed) * is_first[own & skip].mean():
-                response |= own & (rows.level >= level)
-                break
-        answered = pairs.before(~response[into])
-        into = np.where(response & (answered >= 0), into[answered], into)[into]
+    pairs = _pairs(rows)
+    layout = _Layout(own, rows.level[into], beside_skips, has_ids, bool(listed > 0.5), says_shown)
+    for level in np.flatnonzero(np.bincount(rows.level[~skip])).tolist():
+        if _are_responses(rows, level, pairs, layout):
+            response |= own & (rows.level >= level)
+            break
+    answered = pairs.before(~response[into])
+    into = np.where(response & (answered >= 0), into[answered], into)[into]
 
     best, kept = rows.level.copy(), np.flatnonzero(into == np.arange(len(into)))
     np.maximum.at(best, into, rows.level)
     shown = np.where(response, shown.max() + np.cumsum(response, dtype=np.int32), shown)
     return rows._replace(level=best, shown=shown if has_ids or listed > 0.5 else None, organic=response).take(kept)
+
+
+def _are_responses(rows: Rows, level: int, pairs: _Pairs, layout: _Layout) -> bool:
+    """Whether the rows of a level answer earlier rows, and are no showings themselves."""
+    skip = rows.level == 0
+    these = (rows.level == level) & (np.bincount(rows.user, skip) > 0)[rows.user]
+    follows, repeats_in_list = pairs.before(rows.level < level) >= 0, layout.first_level < level
+    answers, in_list = these & (follows | repeats_in_list), these & layout.beside_skips & ~repeats_in_list
+    by_chance, needed = follows[layout.own & skip].mean(), EXPECTED if layout.says_shown else POSSIBLE
+    if in_list.sum() >= (answers & ~in_list).sum():
+        if layout.has_ids or not answers.any():
+            return False
+        needed = UNLIKELY  # They share their times with skips, but a click may open the page of the next list.
+    elif layout.has_lists:
+        by_chance, needed = 0, EXPECTED  # Where showings stand in lists, rows that stand apart are none.
+    could = these & (np.bincount(rows.item, skip) > 0)[rows.item]
+    return bool(answers.sum() >= max(needed * these.sum(), (by_chance + needed * (1 - by_chance)) * could.sum()))
 
 
 def _pairs(rows: Rows) -> _Pairs:

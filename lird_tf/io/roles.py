@@ -97,8 +97,8 @@ def _suits(sample: Sample, role: str, columns: list[int], found: dict[str, list[
             return "session" in name or not found.get("user") or (~sample.filled(at)).sum() <= len(sample.table) / 10
         case "shown":  # A column of impressions may as well count them.
             return sample.share(at, r"\|") > 0
-        case "position":
-            return sample.share(at, r"^-?\d{1,3}(\.0)?$") > 0.9
+        case "position":  # It may be a job, or a place in a video.
+            return sample.is_small_count(at)
         case "name":  # It may name the customer, the order or a review.
             owners, items = found["user"] or found["session"], found["item"]
             if not owners or not items:

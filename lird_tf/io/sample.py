@@ -79,9 +79,12 @@ class Sample:
         by_chance = 1 - np.square(counts / counts.sum()).sum()
         return not any(1 - self.repeats_within(at, group) < by_chance / 2 for group in groups)
 
+    def is_small_count(self, at: int) -> bool:
+        return _mean(np.isin(numbers(self.table.columns[at]), np.arange(100))[self.filled(at)]) > 0.5
+
     def is_position(self, at: int, keys: list[int], item: int) -> bool:
         """Whether it counts the items of the rows that share the keys, in another order than the file's."""
-        if self.share(at, r"^\d{1,3}(\.0)?$") < 0.9:
+        if not self.is_small_count(at):
             return False
         rows = pd.DataFrame({f"key {key}": self.codes(key) for key in keys})
         names = list(rows)
