@@ -158,13 +158,14 @@ class Trainer:
         self.replay.restore(progress["replay"])
 
     def _repeat(self, script: Script) -> None:
-        sessions = self._next_sessions()
+        sessions, choices = self._next_sessions(), iter(script.choices)
 
         def act(_: Observation) -> Choice:
-            shown = records.take(script.choices[sessions.steps], sessions.live) if sessions.steps < length else None
-            if shown is None or not shown.items.any(1).all():
-                raise InputError("the users answer the same seed otherwise than before, so give a new run_dir")
-            return shown
+            choice = next(choices, None)
+            if choice is None or not np.array_equal(np.flatnonzero(choice.items.any(1)), sessions.live):
+                raise InputError(
+                    "the users now answer the same seeds otherwise, so the run cannot go on; give a new run_dir"
+                )
+            return records.take(choice, sessions.live)
 
-        length = len(script.choices)
         self.run(sessions, act, learn=False)

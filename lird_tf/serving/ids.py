@@ -7,9 +7,8 @@ the spellings 112 and 112.0, the other stands for it, because a column with blan
 import re
 from collections.abc import Iterable
 
-import numpy as np
-
 from lird_tf.errors import InputError
+from lird_tf.io.formats import spell_id
 from lird_tf.nets.graph import Tensor, tf
 
 _WHOLE = r"-?[0-9]+"
@@ -23,15 +22,13 @@ def listed(values: Iterable) -> list:
 
 
 def spelled(value: object) -> str:
-    if isinstance(value, str):
+    if isinstance(value, str):  # The usual case, at a fraction of the cost.
         return value.strip()
-    if isinstance(value, bytes):
-        return value.decode(errors="replace").strip()
-    if isinstance(value, float | np.floating) and value.is_integer():
-        return str(int(value))
-    if isinstance(value, Iterable):
-        raise InputError(f"expected an id, but got {value!r:.80}; available is one flat list, for all histories")
-    return str(value).strip()
+    if isinstance(value, Iterable) and not isinstance(value, bytes):
+        raise InputError(
+            f"expected an id, but got {value!r:.80}; a history is a flat list, and available is one for all"
+        )
+    return spell_id(value)
 
 
 class ItemRows:

@@ -29,7 +29,7 @@ class EnvironmentUsers:
         self._env, self._copies = env, [env]
         try:
             self._copies = [copy.deepcopy(env)]
-        except (TypeError, copy.Error, NotImplementedError, RuntimeError):  # It holds a lock, a socket or a process.
+        except Exception:  # A lock, a socket, a process and a C pointer each refuse in their own way.
             self.can_be_copied = False
         else:
             self.can_be_copied = True

@@ -14,6 +14,7 @@ from lird_tf.data.split import split
 from lird_tf.data.state import UNSEEN, State
 from lird_tf.errors import InputError
 from lird_tf.evaluation.baselines.ranker import Ranker
+from lird_tf.io.formats import spell_id
 from lird_tf.io.kind import Kind
 from lird_tf.io.log import Events, Log
 from lird_tf.randomness import generator
@@ -72,7 +73,7 @@ def _by_row(env: Any, name: str, default: list[str]) -> list[str]:
     given = list(getattr(env, name, getattr(env.unwrapped, name, default)))
     if len(given) - len(default) not in (0, 1):
         raise InputError(f"the environment has {len(default)} items, but {len(given)} {name}")
-    return ["", *(str(one).strip() for one in given[-len(default) :])]
+    return ["", *(spell_id(one) for one in given[-len(default) :])]
 
 
 def _random_sessions(users: EnvironmentUsers, config: Config) -> Trajectory:
