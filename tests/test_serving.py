@@ -1,33 +1,18 @@
 """`--mode=recommend`, `--mode=export` and the Gymnasium environment."""
 
+import copy
 import csv
 import json
-import subprocess
-import sys
 
 import grocery_world as world
 import numpy as np
 import pandas as pd
 import pytest
+from exported import serve
 from gymnasium.utils.env_checker import check_env
 
 from lird_tf import Recommender
 from lird_tf.environment import SimulatorEnv
-
-PLAIN_TENSORFLOW = """
-import json, sys
-sys.modules["lird_tf"] = None
-import tensorflow as tf
-
-for folder, inputs in json.load(sys.stdin):
-    model = tf.saved_model.load(folder)
-    inputs = {name: tf.constant(value) for name, value in inputs.items()}
-    among = model.signatures["among_available"](**inputs)
-    del inputs["available"]
-    for result in (model.signatures["serving_default"](**inputs), among):
-        items = [[item.decode() for item in row if item] for row in result["items"].numpy()]
-        print(json.dumps([items, result["scores"].numpy().tolist(), result["unknown"].numpy().tolist()]))
-"""
 
 
 def test_every_user_gets_the_list_of_the_python_api(lird, shop_run, shop_log, shop_model):
@@ -79,10 +64,8 @@ def test_plain_tensorflow_serves_the_export_with_the_recommenders_lists(lird, sh
     runs = {str(tmp_path / "shop"): shop_run, str(tmp_path / "paper"): paper_run}
     for folder, run in runs.items():
         lird("--mode=export", f"--run_dir={run}", f"--output={folder}")
-    request = json.dumps([(folder, inputs) for folder in runs], default=np.ndarray.tolist)
-    served = subprocess.run([sys.executable, "-c", PLAIN_TENSORFLOW], input=request, capture_output=True, text=True)
-    assert served.returncode == 0, served.stderr
-    answers = map(json.loads, served.stdout.splitlines())
+    plain = {name: value for name, value in inputs.items() if name != "available"}
+    answers = iter(serve(*((folder, request) for folder in runs for request in (plain, inputs))))
 
     for model in map(Recommender.load, runs.values()):
         sessions = [model.start_session(past) for past in history]
@@ -90,7 +73,7 @@ def test_plain_tensorflow_serves_the_export_with_the_recommenders_lists(lird, sh
             for items, heard in zip(lists, labels, strict=True):
                 session.observe(items[items != ""], heard[items != ""])
         for available in (None, words[::2]):
-            items, scores, unknown = next(answers)
+            items, scores, unknown = map(next(answers).get, ("items", "scores", "unknown"))
             assert items == [
                 session.recommend(*limits, available) for session, *limits in zip(sessions, exclude, strict=True)
             ]
@@ -113,3 +96,10 @@ def test_the_environment_passes_check_env_and_pays_for_a_whole_meal(shop_run):
     (meal, _), (repeated, levels) = earned("bread 0", "milk 0", "eggs 0"), earned("bread 0", "bread 0", "bread 0")
     assert meal > 1.3 * repeated
     assert levels[1:].tolist() == [-1, -1]
+
+
+def test_a_copy_of_the_environment_goes_its_own_way(shop_run):
+    env, action = SimulatorEnv(shop_run), np.array([1, 2, 3])
+    env.reset(seed=0)
+    twin = copy.deepcopy(env)
+    np.testing.assert_equal([env.step(action) for _ in range(5)], [twin.step(action) for _ in range(5)])

@@ -14,6 +14,7 @@ from lird_tf.evaluation.metrics import Scores
 from lird_tf.io.log import read_log
 from lird_tf.options import Options
 from lird_tf.randomness import generator
+from lird_tf.serving.ids import ItemRows
 from lird_tf.serving.recommender import Recommender
 from lird_tf.storage.folder import RunFolder
 from lird_tf.training.tables import aligned, paired_rows
@@ -40,7 +41,7 @@ def score_runs(folders: list[RunFolder], config: Config, options: Options) -> st
         state = timeline.states(queries.at[part], config.repeats)
         histories += [rows[rows > 0][::-1] for rows in state.history]
         barred += [rows[rows > 0] for rows in state.barred]
-    scores, notes, own_rows = {}, [], {item: row for row, item in enumerate(log.item_ids)}
+    scores, notes, own_rows = {}, [], ItemRows(log.item_ids)
     for folder in folders:
         model = Recommender.load(folder.path, options.policy)
         rows = np.array(model.rows(log.item_ids), np.int32)
@@ -51,7 +52,7 @@ def score_runs(folders: list[RunFolder], config: Config, options: Options) -> st
         found = model.rank_rows([rows[some] for some in histories], [rows[some] for some in barred], None)
         lists = np.zeros((len(found), config.list_len), np.int32)
         for row, one in zip(lists, found, strict=True):
-            row[: len(one.items)] = [own_rows.get(item, 0) for item in one.items[: config.list_len]]
+            row[: len(one.items)] = own_rows(one.items[: config.list_len])
         shown = len({item for one in found for item in one.items}) / len(model.names)
         scores[str(folder.path)] = Scores(measure(lists, queries, config), queries.user, shown)
         new = (rows[queries.relevant[queries.relevant > 0]] == 0).mean()
