@@ -41,6 +41,19 @@ session = pickle.load(sys.stdin.buffer)
 session.observe(["eggs 1"], ["order"])
 print(json.dumps(session.to_dict()))
 """
+AFTER_OTHER_WORK = """
+import os, signal, sys
+import tensorflow as tf
+from lird_tf import Recommender
+
+tf.config.threading.set_intra_op_parallelism_threads(2)
+tf.ones((9, 9)) @ tf.ones((9, 9))
+model = Recommender.load(sys.argv[1])
+if os.fork():
+    sys.exit(os.waitstatus_to_exitcode(os.wait()[1]))
+signal.alarm(60)
+model.recommend([[]])
+"""
 
 
 def test_the_lists_that_are_evaluated_are_the_lists_that_are_served(shop_run, shop_data, shop_stages, shop_model):
@@ -74,6 +87,12 @@ def test_forked_children_serve_and_another_process_goes_on_with_a_pickled_sessio
     session.observe(["eggs 1"], ["order"])
     assert continued == session.to_dict()
     assert shop_model.restore_session(continued).recommend() == session.recommend()
+
+
+def test_a_child_whose_parent_started_tensorflows_threads_says_what_to_do(paper_run):
+    child = subprocess.run([sys.executable, "-c", AFTER_OTHER_WORK, paper_run], capture_output=True, text=True)
+    assert child.returncode == 1
+    assert "after the fork (for gunicorn, drop --preload)" in child.stderr
 
 
 def test_a_session_of_another_run_is_refused(shop_model, paper_run):

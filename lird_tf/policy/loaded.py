@@ -9,6 +9,7 @@ import numpy as np
 from lird_tf import records
 from lird_tf.data.state import UNSEEN, State
 from lird_tf.nets.graph import Frozen, Function, Params, Session, new_session, tf
+from lird_tf.policy.forks import check_threads
 from lird_tf.policy.saved import SIGNATURE, WEIGHTS, SavedPolicy
 from lird_tf.records import Arrays
 
@@ -74,12 +75,14 @@ class LoadedPolicy:
     """A Policy. Threads may share it, and a forked child opens a TensorFlow session of its own."""
 
     def __init__(self, saved: SavedPolicy, list_len: int) -> None:
-        self._saved, self._list_len = saved, list_len
+        self._saved, self._list_len, self._loaded_by = saved, list_len, os.getpid()
         self._runners: dict[int, _Runner] = {}  # By process. A parent's stays, because a child cannot close it.
 
     def run(self, values: Arrays, *functions: str, inline: bool = False) -> Arrays:
         """The functions of `policy.saved`, each feeding the next, in one session call."""
-        runner = self._runners.get(os.getpid()) or self._runners.setdefault(os.getpid(), _Runner(self._saved))
+        if (pid := os.getpid()) != self._loaded_by:
+            check_threads()
+        runner = self._runners.get(pid) or self._runners.setdefault(pid, _Runner(self._saved))
         return runner.call(functions, inline)(values)
 
     def follow(self, session: Arrays, items: np.ndarray, levels: np.ndarray) -> Arrays:
