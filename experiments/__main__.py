@@ -2,12 +2,12 @@
 
 import argparse
 
-from experiments import closed_loop, paper
+from experiments import closed_loop, paper, worlds
 from lird_tf.options import Options
 
 EXPERIMENTS = {
     one.__name__: one
-    for one in (paper.comparison, paper.list_len, paper.alpha, paper.dqn_time, closed_loop.closed_loop)
+    for one in (paper.comparison, paper.list_len, paper.alpha, paper.dqn_time, closed_loop.closed_loop, worlds.worlds)
 }
 
 if __name__ == "__main__":
