@@ -90,7 +90,7 @@ class Config:
     )  # fmt: skip
     alpha: float = setting(SIMULATOR, 0.2, "The weight of the state in a cosine simulator's similarity.", (0, 1))
     sigma: float = setting(SIMULATOR, 0.9, "The discount from one position of a list to the next.", (0, 1))
-    ensemble: int = setting(SIMULATOR, 3, "The number of learned models to train against. The judge is extra.", (1, 16))
+    ensemble: int = setting(SIMULATOR, 1, "The number of learned models to train against. The judge is extra.", (1, 16))
     simulator_steps: int = setting(SIMULATOR, 0, "Steps to fit each learned model. 0 follows the log.", (0, 1e7))
 
     actor: str = setting(NETWORKS, "gru", "A GRU, or position weights and the top K.", choices=("gru", "pooled"))
@@ -118,19 +118,24 @@ class Config:
         DDPG, 50_000, "For lird_tf.train(env): the lists that a random policy shows first, to make a log.", (1, 1e8)
     )
     parallel_sessions: int = setting(DDPG, 128, "Sessions simulated side by side.", (1, 4096))
-    updates_per_step: int = setting(DDPG, 2, "Updates after each step of those sessions.", (1, 1000))
+    updates_per_step: int = setting(DDPG, 3, "Updates after each step of those sessions; fewer as they end.", (1, 1000))
     batch_size: int = setting(DDPG, 128, "Transitions in an update.", (1, 8192))
-    gamma: float = setting(DDPG, 0.9, "The discount from one list to the next.", (0, 1))
-    tau: float = setting(DDPG, 0.02, "The share by which an update moves the target networks.", (0, 1))
+    gamma: float = setting(DDPG, -1.0, "The discount from one list to the next. -1 follows the log.", (-1, 1))
+    tau: float = setting(DDPG, 0.05, "The share by which an update moves the target networks.", (0, 1))
     actor_lr: float = setting(DDPG, 1e-3, "The actor's learning rate.", (0, 1))
-    critic_lr: float = setting(DDPG, 1e-3, "The critic's learning rate.", (0, 1))
+    critic_lr: float = setting(DDPG, 2e-3, "The critic's learning rate.", (0, 1))
     pull: float = setting(
         DDPG,
         0.0,
         "The price, in positives, of an item that the warm start finds e times less likely. 0 follows the log.",
         (0, 100),
     )
-    noise: float = setting(DDPG, 0.1, "The exploration noise, as a share of a weight vector's length.", (0, 10))
+    noise: float = setting(
+        DDPG,
+        0.1,
+        "The exploration noise, as a share of a weight vector's length or, on a shortlist, of a positive.",
+        (0, 10),
+    )
     noise_theta: float = setting(
         DDPG, 1.0, "How fast Ornstein-Uhlenbeck noise forgets. 1 is independent noise.", (0, 1)
     )
@@ -150,6 +155,8 @@ class Config:
     def __post_init__(self) -> None:
         check_bounds(self)
         Rewards.parse(self.rewards)
+        if -1 < self.gamma < 0:
+            raise InputError(f"--gamma={self.gamma} must be between 0 and 1, or -1 to follow the log")
         if self.replay_size < self.batch_size:
             raise InputError(f"--replay_size={self.replay_size} must be at least --batch_size={self.batch_size}")
         catalogue = "--nowarm_start" if self.warm_start else "--item_space=catalogue"

@@ -69,7 +69,7 @@ class Command(NamedTuple):
             name: value for name, value in self.settings.items() if SETTINGS[name].metadata["group"] in (FILES, LOG)
         }
         for name, value in self.settings.items():
-            follows_log = value == SETTINGS[name].default and value in (0, "auto")
+            follows_log = value == SETTINGS[name].default and value in (0, -1, "auto")
             if name not in free and name != "episodes" and not follows_log and value != getattr(trained, name):
                 raise InputError(f"the run was trained with --{name}={getattr(trained, name)}; drop --{name}={value}")
         return replace(trained, **free)

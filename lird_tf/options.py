@@ -6,7 +6,7 @@ from lird_tf.config import check_bounds, setting
 from lird_tf.errors import InputError
 
 USING, TESTING, RECOMMENDING, SWEEPING = "Using a run", "--mode=test", "--mode=recommend", "--mode=sweep"
-POLICIES = ("shipped", "warm_start", "ddpg", "ddpg_last")
+POLICIES = ("shipped", "warm_start", "ddpg", "ddpg_last", "habits")
 BASELINES = ("random", "popularity", "own frequency", "EASE", "greedy", "CF", "FM", "DNN", "RNN", "DQN")
 
 

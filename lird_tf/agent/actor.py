@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from lird_tf.agent.session_head import NO_TOPICS, Layout, head, init_head
 from lird_tf.config import Config
 from lird_tf.nets import layers
 from lird_tf.nets.graph import Params, Session, Tensor, tf, variables
@@ -19,6 +20,7 @@ class ActorNetwork:
     """The network alone, without variables.
 
     gru: a GRU and a dense head. With a context, a hidden layer that also reads the context stands between them.
+         With topics, a session head adds what DDPG learns. The supervised start has none of its parameters.
     pooled: every slot gets the same position-weighted sum of the state, so the list is that vector's top K.
     """
 
@@ -31,6 +33,8 @@ class ActorNetwork:
     activation: str
     context_dim: int
     unit_length: bool
+    layout: Layout = NO_TOPICS
+    gain: float = 1.0  # On the session head.
 
     def initial(self, rng: np.random.Generator) -> Arrays:
         if self.kind == "pooled":
@@ -41,9 +45,12 @@ class ActorNetwork:
             # A bias gives an empty state a direction too.
             return arrays | head | {"head/bias": rng.normal(0, 0.01, self.list_len * self.width)}
         # Zeros, so that what the supervised fit never sees has no effect until DDPG gives it one.
-        arrays |= layers.init_dense(rng, "context", self.context_dim, HIDDEN, gain=0)
+        arrays |= layers.init_dense(rng, "context", self.layout.history or self.context_dim, HIDDEN, gain=0)
         arrays |= layers.init_dense(rng, "hidden", self.units, HIDDEN, bias=0.1)
-        return arrays | layers.init_dense(rng, "head", HIDDEN, self.list_len * self.width, gain=0)
+        arrays |= layers.init_dense(rng, "head", HIDDEN, self.list_len * (self.layout.supervised or self.width), gain=0)
+        if self.layout.topics:
+            arrays |= init_head(rng, self.layout, self.units + self.context_dim, self.list_len, self.width)
+        return arrays
 
     def __call__(self, params: Params, state: Tensor, len_seq: Tensor, context: Tensor) -> Tensor:
         """Returns the weights, [B, K·W]."""
@@ -59,15 +66,24 @@ class ActorNetwork:
             weights = tf.sequence_mask(len_seq, self.weights_len, tf.float32) * params["position_weights"]
             return tf.tile(tf.reduce_sum(items * weights[:, :, None], 1), [1, self.list_len])
         h = layers.gru(params, items, len_seq, self.activation)
-        if self.context_dim:
-            h = tf.nn.relu(layers.dense(params, "hidden", h) + layers.dense(params, "context", context))
-        return layers.dense(params, "head", h)
+        if not self.context_dim:
+            return layers.dense(params, "head", h)
+        read = layers.dense(params, "context", context[:, : self.layout.history or None])
+        weights = layers.dense(params, "head", tf.nn.relu(layers.dense(params, "hidden", h) + read))
+        if not self.layout.topics:
+            return weights
+        weights = tf.pad(
+            tf.reshape(weights, [-1, self.layout.supervised]), [[0, 0], [0, self.width - self.layout.supervised]]
+        )
+        weights = tf.reshape(weights, [-1, self.list_len * self.width])
+        return weights + self.gain * head(params, self.layout, h, context)[1] if "slot_scale" in params else weights
 
 
-def actor_network(config: Config, width: int, context_dim: int) -> ActorNetwork:
+def actor_network(config: Config, width: int, context_dim: int, layout: Layout = NO_TOPICS) -> ActorNetwork:
     return ActorNetwork(
         config.actor, config.weights_len, config.item_dim, config.list_len, width, config.gru_units,
-        config.gru_activation, context_dim, config.unit_length,
+        config.gru_activation, context_dim, config.unit_length, layout,
+        1 / config.pull if config.warm_start and layout.topics else 1.0,
     )  # fmt: skip
 
 
@@ -87,7 +103,7 @@ class Actor(NetworkPair):
         self, sess: Session, s_dim: int, a_dim: int, batch_size: int, output_size: int, weights_len: int, tau: float,
         learning_rate: float, scope: str = "actor", *, list_len: int = 0, kind: str = "gru", activation: str = "relu",
         context_dim: int = 0, unit_length: bool | None = None, warm_start: Arrays | None = None, pull: float = 1.0,
-        seed: int = 0,
+        layout: Layout = NO_TOPICS, seed: int = 0,
     ) -> None:  # fmt: skip
         item_dim = s_dim // weights_len
         list_len = list_len or max(a_dim // item_dim, 1)
@@ -105,8 +121,10 @@ class Actor(NetworkPair):
             activation,
             context_dim,
             not warm_start if unit_length is None else unit_length,
+            layout,
+            1 / pull if warm_start else 1.0,
         )
-        super().__init__(sess, scope, "actor", warm_start or self.network.initial(generator(seed, scope)), tau)
+        super().__init__(sess, scope, "actor", self.network.initial(generator(seed, scope)) | (warm_start or {}), tau)
         with sess.graph.as_default():
             self.anchor_params = variables(f"{scope}/warm_start", warm_start or {}, trainable=False)
             with tf.name_scope(f"{scope}/"):

@@ -6,13 +6,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from lird_tf.agent.session_head import NO_TOPICS, UNITS, Layout, head, init_head
 from lird_tf.nets import layers
 from lird_tf.nets.graph import Params, Session, Tensor, tf
 from lird_tf.nets.targets import NetworkPair, optional_input
 from lird_tf.randomness import generator
 from lird_tf.records import Arrays
 
-HIDDEN = {"gru": (32, 16), "lstm": (64, 64, 64, 64), "per_item": (128, 64)}
+HIDDEN = {"gru": (32, 16), "lstm": (64, 64, 64, 64)}
 
 
 class CriticInputs(NamedTuple):
@@ -24,13 +25,23 @@ class CriticInputs(NamedTuple):
     greedy: Tensor  # [B, a_dim] the list that the policy shows here when it does not explore.
 
 
+class Dueling(NamedTuple):
+    value: Tensor  # [B, 1] V(s).
+    immediate: Tensor  # [B, 1] the part of V that the next list earns, or tells.
+    slopes: Tensor  # [B, a_dim] g(s).
+
+    def q_value(self, deviation: Tensor) -> Tensor:
+        """Q [B, 1] of lists that differ from the greedy ones by [B, a_dim]."""
+        return self.value + tf.reduce_sum(self.slopes * deviation, 1, keepdims=True)
+
+
 @dataclass(frozen=True)
 class CriticNetwork:
     """The network alone, without variables.
 
     gru, lstm: hidden layers read the recurrent state beside the action.
-    per_item: Q = V(s) + Σₖ gₖ(s)·(aₖ − greedyₖ). A list of likely clicks shows that the state is good, whatever the
-    list adds. V reads the greedy list and takes that credit, so that g learns only what changing an item does.
+    per_item: Q = V(s) + Σₖ gₖ(s)·(aₖ − greedyₖ), a dueling network. A list of likely clicks shows that the state is
+    good, whatever the list adds. V takes that credit, so that g learns only what changing an item does.
     """
 
     kind: str
@@ -42,28 +53,30 @@ class CriticNetwork:
     activation: str
     context_dim: int
     horizon: float  # About how many rewards a value adds up.
+    layout: Layout
+    known_slopes: Any  # [a_dim] the part of g that need not be learned, or 0.
 
     def initial(self, rng: np.random.Generator) -> Arrays:
         arrays = (layers.init_lstm if self.kind == "lstm" else layers.init_gru)(rng, self.item_dim, self.units)
+        if self.kind == "per_item":
+            arrays |= init_head(rng, self.layout, self.units + self.context_dim, self.list_len, self.width)
+            return arrays | layers.init_dense(rng, "value", UNITS, 2, gain=0)
         sizes = (self.units + self.context_dim + self.list_len * self.width, *HIDDEN[self.kind])
         for depth, (inputs, outputs) in enumerate(pairwise(sizes)):
             arrays |= layers.init_dense(rng, f"hidden{depth}", inputs, outputs)
-        if self.kind != "per_item":
-            return arrays | layers.init_dense(rng, "value", sizes[-1], 1)
-        arrays |= layers.init_dense(rng, "value", sizes[-1], 1, gain=0)
-        arrays |= layers.init_dense(rng, "slope", sizes[-1], self.width, gain=0)
-        return arrays | {"slot_scale": np.ones((self.list_len, self.width))}
+        return arrays | layers.init_dense(rng, "value", sizes[-1], 1)
 
     def __call__(self, params: Params, at: CriticInputs, action: Tensor) -> Tensor:
         """Returns Q, [B, 1]."""
-        inputs = [self.encode(params, at), *([at.context] if self.context_dim else [])]
-        x = tf.concat([*inputs, at.greedy if self.kind == "per_item" else action], 1)
-        x = self.deepen(params, layers.dense(params, "hidden0", x))
-        value = layers.dense(params, "value", x)
-        if self.kind != "per_item":
-            return value
-        slopes = tf.reshape(layers.dense(params, "slope", x)[:, None] * params["slot_scale"], tf.shape(action))
-        return self.horizon * value + tf.reduce_sum(slopes * (action - at.greedy), 1, keepdims=True)
+        if self.kind == "per_item":
+            return self.dueling(params, at, self.encode(params, at)).q_value(action - at.greedy)
+        x = tf.concat([self.encode(params, at), *([at.context] if self.context_dim else []), action], 1)
+        return layers.dense(params, "value", self.deepen(params, layers.dense(params, "hidden0", x)))
+
+    def dueling(self, params: Params, at: CriticInputs, recurrent: Tensor) -> Dueling:
+        hidden, slopes = head(params, self.layout, recurrent, at.context if self.context_dim else None)
+        value, immediate = tf.split(layers.dense(params, "value", hidden), 2, 1)
+        return Dueling(self.horizon * value, immediate, slopes + self.known_slopes)
 
     def encode(self, params: Params, at: CriticInputs) -> Tensor:
         items = tf.reshape(at.state, [-1, self.weights_len, self.item_dim])
@@ -90,14 +103,15 @@ class Critic(NetworkPair):
     def __init__(
         self, sess: Session, s_dim: int, a_dim: int, num_actor_vars: int, weights_len: int, gamma: float, tau: float,
         learning_rate: float, scope: str = "critic", *, list_len: int = 1, kind: str = "gru", units: int = 32,
-        activation: str = "relu", context_dim: int = 0, seed: int = 0,
+        activation: str = "relu", context_dim: int = 0, layout: Layout = NO_TOPICS, known_slopes: Any = 0.0,
+        seed: int = 0,
     ) -> None:  # fmt: skip
         if s_dim % weights_len or a_dim % list_len:
             raise ValueError(f"s_dim={s_dim} must be a multiple of {weights_len} and a_dim={a_dim} of {list_len}")
         self.s_dim, self.a_dim, self.weights_len, self.gamma = s_dim, a_dim, weights_len, gamma
         self.network = CriticNetwork(
             kind, weights_len, s_dim // weights_len, list_len, a_dim // list_len, units, activation, context_dim,
-            horizon=1 / max(1 - gamma, 0.05),
+            1 / max(1 - gamma, 1 / 30), layout, known_slopes,
         )  # fmt: skip
         super().__init__(sess, scope, "critic", self.network.initial(generator(seed, scope)), tau)
         with sess.graph.as_default(), tf.name_scope(f"{scope}/"):
@@ -118,7 +132,10 @@ class Critic(NetworkPair):
     def descend(self, q_value: Tensor, target: Tensor, importance: Tensor) -> tuple[Tensor, Tensor]:
         """Builds the loss, mean w·(y − Q)², and one step down it."""
         loss = tf.reduce_mean(importance * tf.square(tf.stop_gradient(target) - q_value))
-        return loss, self._adam.minimize(loss, var_list=self.network_params)
+        return loss, self.minimize(loss)
+
+    def minimize(self, loss: Tensor) -> Tensor:
+        return self._adam.minimize(loss, var_list=self.network_params)
 
     def train(
         self,

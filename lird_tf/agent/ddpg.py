@@ -19,6 +19,7 @@ from lird_tf.simulator.rollout import Policy
 class Choice(NamedTuple):
     picks: Tensor  # [B, K] in the item space.
     items: Tensor  # [B, K] their rows.
+    greedy: Tensor  # [B, K] the picks without noise, if the agent learns from them.
 
 
 class Update(NamedTuple):
@@ -30,41 +31,47 @@ class Update(NamedTuple):
 def example_batch(space: Space, config: Config) -> tuple[Transition, np.ndarray]:
     """Transitions and importance weights. A fixed batch size spares the gradients most of their ops."""
     observation, items = space.example_observation, ints(config.list_len)
-    transition, size = Transition(observation, items, floats(), observation, floats(), items), config.batch_size
+    transition, size = Transition(observation, items, floats(), observation, floats(), items, items), config.batch_size
     return records.apply(lambda empty: np.zeros((size, *empty.shape[1:]), empty.dtype), transition), np.zeros(size, "f")
 
 
 class Agent:
     """The Actor and the Critic in an item space, as a Learner for the Trainer."""
 
+    _keeps_greedy = False
+
     def __init__(self, sess: Session, parts: PolicyParts, config: Config) -> None:
         self.space = space = item_space(frozen_in(sess), parts, config)
         self.noise_dim = config.list_len * space.width
+        pace, known_slopes = self._prepare(sess, config)
         self.actor = Actor(
             sess, config.weights_len * config.item_dim, self.noise_dim, config.batch_size, config.gru_units,
-            config.weights_len, config.tau, config.actor_lr, list_len=config.list_len, kind=config.actor,
+            config.weights_len, config.tau, pace * config.actor_lr, list_len=config.list_len, kind=config.actor,
             activation=config.gru_activation, context_dim=space.context_dim, unit_length=config.unit_length,
-            warm_start=parts.warm_start, pull=config.pull, seed=config.seed,
+            warm_start=parts.warm_start, pull=config.pull, layout=space.layout, seed=config.seed,
         )  # fmt: skip
         self.critic = Critic(
             sess, self.actor.s_dim, self.actor.a_dim, self.actor.get_num_trainable_vars(), config.weights_len,
-            config.gamma, config.tau, config.critic_lr, list_len=config.list_len, kind=config.critic,
+            config.gamma, config.tau, pace * config.critic_lr, list_len=config.list_len, kind=config.critic,
             units=config.gru_units, activation=config.gru_activation, context_dim=space.context_dim,
-            seed=config.seed,
+            layout=space.layout, known_slopes=known_slopes, seed=config.seed,
         )  # fmt: skip
         self.policy: Policy = LearningPolicy(sess, ActorGraph(space, self.actor.network, self.actor.params))
         self.observation = Function(sess, "observation", space.observation, EXAMPLE_STATE, space.example_memory)
         self.explore = Function(sess, "explore", self._explore, space.example_observation, floats(self.noise_dim))
         self.update = Function(sess, "update", self._update, *example_batch(space, config))
 
+    def _prepare(self, sess: Session, config: Config) -> tuple[Tensor, np.ndarray | float]:
+        """A factor on both learning rates, and the part of ∇ₐQ that is known beforehand."""
+        return 1.0, 0.0
+
     def _explore(self, observation: Observation, noise: Tensor) -> Choice:
         weights = self.actor.network(self.actor.params, *network_inputs(self.space, observation))
-        weights = tf.reshape(weights, [-1, self.space.width])
-        # An actor that gives zeros, as a pooled one does for an empty state, should still explore.
-        length = tf.maximum(tf.norm(weights, axis=1, keepdims=True), 1e-6)
-        noisy = weights + length * tf.reshape(noise, tf.shape(weights))
+        vectors = tf.reshape(weights, [-1, self.space.width])
+        noisy = vectors + self.space.noise_scale(vectors) * tf.reshape(noise, tf.shape(vectors))
         picks = self.space.choose(observation, tf.reshape(noisy, [-1, self.noise_dim]))
-        return Choice(picks, self.space.items(observation, picks))
+        greedy = self.space.choose(observation, weights) if self._keeps_greedy else picks
+        return Choice(picks, self.space.items(observation, picks), greedy)
 
     def _chosen(self, observation: Observation, weights: Tensor) -> Tensor:
         """The critic judges real items, never the weights that chose them."""

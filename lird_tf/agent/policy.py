@@ -60,6 +60,8 @@ def save_policy(parts: PolicyParts, actor: Arrays, config: Config) -> SavedPolic
 
     def build(freeze: Freeze) -> ActorGraph:
         space = item_space(freeze, parts, config)
-        return ActorGraph(space, actor_network(config, space.width, space.context_dim), freeze("actor", actor))
+        return ActorGraph(
+            space, actor_network(config, space.width, space.context_dim, space.layout), freeze("actor", actor)
+        )
 
     return trace(build, len(parts.embeddings), config.list_len, config.repeats)

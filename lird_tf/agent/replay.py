@@ -20,6 +20,7 @@ class Transition(NamedTuple):
     next_observation: Any
     terminated: np.ndarray  # [B] 1 where no list can follow. A session that was cut off has 0.
     levels: np.ndarray  # [B, K]
+    greedy: np.ndarray  # [B, K] as in a Choice.
 
 
 class Sample(NamedTuple):

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from lird_tf.agent.session_head import NO_TOPICS, Layout
 from lird_tf.config import Config
 from lird_tf.data.state import HISTORY, State, resize
 from lird_tf.nets.graph import Freeze, Tensor, ints, tf
@@ -19,6 +20,7 @@ class Space(Protocol):
 
     width: int  # W
     context_dim: int
+    layout: Layout
     embeddings: Tensor
     example_memory: Memory
     example_observation: Observation
@@ -37,6 +39,9 @@ class Space(Protocol):
         """Gives the arrays of every observation the same shapes."""
 
     def context(self, observation: Observation) -> Tensor: ...
+
+    def noise_scale(self, weights: Tensor) -> Tensor:
+        """What an exploration noise of 1 adds to weight vectors [n, W]."""
 
     def choose(self, observation: Observation, weights: Tensor) -> Tensor:
         """Turns weights [B, K·W] into picks [B, K]."""
@@ -69,6 +74,7 @@ class WholeCatalogue(Memoryless):
     """A Space in which every item is a candidate, and its vector is its embedding."""
 
     context_dim = 0
+    layout = NO_TOPICS
     example_memory = NoMemory()
 
     def __init__(self, freeze: Freeze, embeddings: np.ndarray, config: Config) -> None:
@@ -88,6 +94,10 @@ class WholeCatalogue(Memoryless):
 
     def context(self, observation: CatalogueObservation) -> None:
         return None
+
+    def noise_scale(self, weights: Tensor) -> Tensor:
+        """An actor that gives zeros, as a pooled one does for an empty state, should still explore."""
+        return tf.maximum(tf.norm(weights, axis=1, keepdims=True), 1e-6)
 
     def choose(self, observation: CatalogueObservation, weights: Tensor) -> Tensor:
         weights = tf.reshape(weights, [-1, self._config.list_len, self.width])

@@ -53,7 +53,8 @@ class Trainer:
         """The paper's loop. `Agent._update` has the inside of an update."""
         if not sessions:
             return []
-        agent, config, updates = self.agent, self.config, []
+        agent, config, count, stored = self.agent, self.config, len(sessions), 0
+        updates: list[Update] = []
         memory = agent.policy.begin(sessions.state)
         observation = agent.observation(sessions.state, memory)
         while sessions:
@@ -64,11 +65,12 @@ class Trainer:
             memory = agent.policy.observe(memory, state, choice.items, step.levels)
             later = agent.observation(step.state, memory)
             # Store (s, a, r, s′).
-            terminated = step.terminated.astype(np.float32)
-            self.store(Transition(observation, choice.picks, step.reward / self.unit, later, terminated, step.levels))
+            reward = step.reward / self.unit
+            self.store(Transition(observation, choice.picks, reward, later, step.ending, step.levels, choice.greedy))
             # Update the critic, then the actor along the critic's gradient, and move both targets.
             if learn and len(self.replay) >= config.batch_size:
-                updates += [self.update() for _ in range(config.updates_per_step)]
+                stored += len(reward)
+                updates += [self.update() for _ in range(stored * config.updates_per_step // count - len(updates))]
             memory, observation = sessions.still_live((memory, later))
         return updates
 
@@ -96,7 +98,7 @@ class Trainer:
             later = advance(state, logged.items, logged.levels, self.config.repeats)
             now, later = (self.agent.observation(one, NoMemory()) for one in (state, later))
             reward = level_reward(logged.levels, self.config) / self.unit
-            self.store(Transition(now, logged.items, reward, later, 0 * reward, logged.levels))
+            self.store(Transition(now, logged.items, reward, later, 0 * reward, logged.levels, logged.items))
 
     def greedy(self, observation: Observation) -> Choice:
         """Acts without noise."""
@@ -112,7 +114,7 @@ class Trainer:
 
         def explore(observation: Observation) -> Choice:
             choice = self.agent.explore(observation, noise.sample(rng)[sessions.live])
-            of_all = np.zeros((2, config.parallel_sessions, config.list_len), np.int32)
+            of_all = np.zeros((len(choice), config.parallel_sessions, config.list_len), np.int32)
             of_all[:, sessions.live] = choice
             script.choices.append(Choice(*of_all))
             return choice
@@ -122,10 +124,13 @@ class Trainer:
         while len(self._scripts) > 1 and self.replay.added - self._scripts[1].added_before >= config.replay_size:
             self._scripts.popleft()
         trajectory = sessions.trajectory
-        scalars = {"return/simulator": trajectory.returns.mean()}
+        scalars = {"return/simulator": trajectory.returns.mean(), "length/simulator": trajectory.lengths.mean()}
         if updates:
             loss, q_value = np.mean([(update.critic_loss, update.mean_q) for update in updates], 0)
-            realised = trajectory.rewards[trajectory.items.any(2)].mean() / max(1 - config.gamma, 1e-3)
+            # A list's mean reward, over the share of value that the discount and leaving take at each step.
+            lists = trajectory.lengths.sum()
+            kept = config.gamma * (1 - trajectory.terminated.sum() / lists)
+            realised = trajectory.returns.sum() / lists / max(1 - kept, 1e-3)
             scalars |= {"loss/critic": loss, "q/predicted": q_value * self.unit, "q/realised": realised}
         return scalars
 
@@ -153,7 +158,7 @@ class Trainer:
         self.rounds, self.updates = int(counts["rounds"]) - len(lengths), int(counts["updates"])
         self.replay.added = int(counts["first"])
         for length, end in zip(lengths, np.cumsum(lengths), strict=True):
-            self._scripts.append(Script(self.replay.added, [Choice(*pair) for pair in choices[end - length : end]]))
+            self._scripts.append(Script(self.replay.added, [Choice(*one) for one in choices[end - length : end]]))
             self._repeat(self._scripts[-1])
         self.replay.restore(progress["replay"])
 

@@ -1,153 +1,105 @@
-"""The supervised start: the actor and the affinities learn to put a customer's next positives first."""
+"""The policies that need no simulator: the warm start, and one that keeps to the log's own habits."""
 
 from typing import NamedTuple
 
 import numpy as np
+from scipy import optimize, special
 
 from lird_tf import records
-from lird_tf.agent import shortlist
-from lird_tf.agent.actor import actor_network
-from lird_tf.agent.shortlist import SIGNALS
-from lird_tf.agent.spaces import last_items, sequence
-from lird_tf.data.dataset import TRAIN, VALIDATION, Dataset
-from lird_tf.data.queries import Queries, draw_queries, query_states
-from lird_tf.data.state import EXAMPLE_STATE, State
-from lird_tf.features import cooccurrence, history
-from lird_tf.features.cooccurrence import Tables
-from lird_tf.nets.graph import Frozen, Function, Session, Tensor, ints, new_session, tf, variables
+from lird_tf.agent.supervised import Supervised, Task, example_of, fit_supervised, ranking, with_weights
+from lird_tf.data.dataset import VALIDATION, Dataset
+from lird_tf.data.state import EXAMPLE_STATE, UNSEEN, State
+from lird_tf.features import history, session
+from lird_tf.nets.graph import Frozen, Function, Tensor, ints, new_session, tf
 from lird_tf.nets.selection import REMOVED
-from lird_tf.progress import steps
-from lird_tf.randomness import generator
-from lird_tf.records import Arrays
+from lird_tf.simulator.filtering import Forecaster
+from lird_tf.simulator.response import ResponseModel
 
-QUERIES = 60_000
-FOLDS = 4
-LARGE = 2_000_000  # From this many positives on, one fold has queries enough.
-PERIODS = 16
-BATCH = 128
-EPOCHS = 5
-CHECKS = 10
-LEARNING_RATE = 0.01
-EMBEDDING_PENALTY = 0.003
+QUERIES, FEWER_QUERIES = 60_000, 12_000
 SKIP_WEIGHT = -2.0  # A log of positives cannot teach that a skipped list should change, so the actor starts out so.
-
-
-class Example(NamedTuple):
-    recent: Tensor  # [n, N]
-    context: Tensor  # [n, 2 + D]
-    candidates: Tensor  # [n, C]
-    signals: Tensor  # [n, C, EVIDENCE] as float16.
-    wanted: Tensor  # [n, C] each candidate's share of the answer.
+LEAST_GAIN = 0.003  # The share of the log loss that the long history must save, to be worth its time at each request.
+CHI_SQUARE = 10.8  # A likelihood ratio test of one parameter, at 0.1%.
 
 
 class WarmStart(NamedTuple):
-    actor: Arrays
-    affinities: Arrays
-    tables: Tables  # Of the training users.
-
-
-def fit_tables(data: Dataset, *parts: int) -> Tables:
-    return cooccurrence.fit_tables(data.positives(*parts), data.log.has_sessions, data.item_rows)
+    fit: Supervised
+    reads_history: np.ndarray  # A bool.
 
 
 def fit_warm_start(data: Dataset, embeddings: np.ndarray) -> WarmStart:
-    config = data.config
-    tables = fit_tables(data, TRAIN)
+    """For a log of positives or ratings, it ranks by what a user takes next."""
+    fit = fit_supervised(data, embeddings, Task(QUERIES, history.shortlist_size(data.item_rows, data.config.list_len)))
+    return WarmStart(fit._replace(actor=with_weights(fit.actor, data.config, skipped=SKIP_WEIGHT)), np.array(True))
+
+
+def fit_on_impressions(data: Dataset, embeddings: np.ndarray, features: session.Parameters) -> WarmStart:
+    """It ranks by an item's expected reward when shown, from the session features, which allow for position.
+
+    What a user takes next is mostly what they are shown next. So that fit counts only as far as it helps to predict
+    which of the items that validation users were shown they took.
+    """
+    config, is_large = data.config, data.item_rows > history.WHOLE
+    task = Task(QUERIES if is_large else FEWER_QUERIES, history.shortlist_size(data.item_rows, config.list_len))
+    fit = fit_supervised(data, embeddings, task)
+    weight = _stacking_weight(*_predictions(data, embeddings, features, fit, task.shortlist))
+    actor = with_weights(fit.actor, config, weight, log_worth=1)
+    return WarmStart(fit._replace(actor=actor), np.array(weight > 0 or is_large))
+
+
+def fit_habits(data: Dataset, embeddings: np.ndarray) -> Supervised:
+    """It draws lists as the log's recommender did after such a history."""
+    fit = fit_supervised(data, embeddings, Task(FEWER_QUERIES, habits_size(data), shown=True))
+    return fit._replace(actor=with_weights(fit.actor, data.config, noise=1))
+
+
+def habits_size(data: Dataset) -> int:
+    """A shortlist holds what users take, so it must be longer to hold what they are shown."""
+    return history.shortlist_size(data.item_rows, data.config.list_len, times=3)
+
+
+def _predictions(
+    data: Dataset, embeddings: np.ndarray, features: session.Parameters, fit: Supervised, size: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """For items shown to validation users: the features' log odds, the fit's score, and whether they were taken."""
+    numbers, inside = data.some_sessions(VALIDATION, 6000, 100).lists(100)
+    lists = records.take(data.shown.lists, numbers[inside])
     with new_session() as sess:
-        vectors = Frozen(sess, "embeddings", embeddings).params
-        examples, checks = prepare_examples(sess, data, tables, vectors)
-        columns, context_columns = shortlist.item_columns(config.item_dim), shortlist.context_columns(config.item_dim)
-        network = actor_network(config, columns.width, context_columns.width)
-        rng = generator(config.seed, "warm start values")
-        bias = columns.vector(signals=SIGNALS.vector(affinities=np.eye(history.AFFINITIES)[0], skipped=SKIP_WEIGHT))
-        fitted = {
-            "actor": variables("actor", network.initial(rng) | {"head/bias": np.tile(bias, config.list_len)}),
-            "affinities": variables("affinities", history.init_affinities(rng)),
-        }
-
-        def losses(example: Example) -> tuple[Tensor, Tensor]:
-            """The cross-entropy of the answer, and the size of the weights on embeddings, which know the answer."""
-            no_session = tf.zeros([tf.shape(example.context)[0], context_columns.widths["session"]])
-            context = context_columns.join({"history": example.context, "session": no_session})
-            slots = network(fitted["actor"], *sequence(vectors, example.recent), context)
-            weights = tf.reduce_mean(tf.reshape(slots, [-1, config.list_len, columns.width]), 1, keepdims=True)
-            on_embedding = columns.take(weights, "embedding")
-            on_affinities = SIGNALS.take(columns.take(weights, "signals"), "affinities")
-            affinities = history.affinities(fitted["affinities"], tf.cast(example.signals, tf.float32))
-            scores = shortlist.item_scores(
-                on_embedding, tf.gather(vectors, example.candidates), on_affinities, affinities
-            )
-            likelihood = tf.nn.log_softmax(tf.where_v2(example.candidates > 0, scores[:, 0], REMOVED))
-            return -tf.reduce_sum(example.wanted * likelihood), tf.reduce_sum(tf.square(on_embedding))
-
-        def update(example: Example, rate: Tensor) -> Tensor:
-            misfit, size = losses(example)
-            loss = misfit + EMBEDDING_PENALTY * size * tf.reduce_sum(example.wanted) / BATCH
-            return tf.train.AdamOptimizer(rate).minimize(loss, var_list=tf.nest.flatten(fitted))
-
-        empty = records.take(examples, slice(0))
-        train = Function(sess, "update", update, empty, np.float32(0))
-        check = Function(sess, "check", lambda example: losses(example)[0], empty)
-        sess.run(tf.global_variables_initializer())
-        count, best, lowest = len(examples.recent), sess.run(fitted), np.inf
-        total = max(EPOCHS * count // BATCH, 300) if count else 0
-        for step in steps("Warm start", total):
-            at = generator(config.seed, "warm start", step).integers(count, size=BATCH)
-            train(records.take(examples, at), LEARNING_RATE * (1 - step / total))
-            if (step + 1) * CHECKS // total > step * CHECKS // total:
-                loss = sum(check(records.take(checks, part)) for part in records.chunks(len(checks.recent), 512))
-                if loss <= lowest:
-                    best, lowest = sess.run(fitted), loss
-    return WarmStart(best["actor"], best["affinities"], tables)
-
-
-def prepare_examples(sess: Session, data: Dataset, tables: Tables, vectors: Tensor) -> tuple[Example, Example]:
-    """Examples to train on and to check with. Each is read through tables that have not seen its user or its future."""
-    config, events, positives = data.config, data.log.events, data.positives(TRAIN)
-    neighbours, popularity = (
-        Frozen(sess, "cooccurrence", tables.cooccurrence),
-        Frozen(sess, "popularity", tables.popularity),
-    )
-    frozen = Tables(neighbours.params, popularity.params)
-    size = history.shortlist_size(data.item_rows, config.list_len)
-
-    def build(state: State, relevant: Tensor) -> Example:
-        candidates, signals = history.gather_evidence(frozen, state, size, own_first=not data.log.has_impressions)
-        hits = tf.reduce_any(tf.equal(candidates[:, :, None], relevant[:, None]), 2) & (candidates > 0)
-        answers = tf.count_nonzero(relevant, 1, keepdims=True, dtype=tf.float32)
-        wanted = tf.cast(hits, tf.float32) / tf.minimum(answers, 2.0 * config.list_len)
-        return Example(
-            last_items(state.history, config.weights_len),
-            history.context(vectors, state),
-            candidates,
-            tf.cast(signals, tf.float16),
-            wanted,
+        model, fitted, vectors = (
+            Frozen(sess, "fit", features.model),
+            Frozen(sess, "ranker", fit),
+            Frozen(sess, "items", embeddings),
         )
+        positive = Forecaster(sess, ResponseModel(model.params), data.shown, data.sessions)(numbers[inside]).positive
 
-    read = Function(sess, "example", build, EXAMPLE_STATE, ints(0))
+        def score(state: State, items: Tensor) -> Tensor:
+            """Above the last of the shortlist, so that an item off it has 0."""
+            example = example_of(data.config, fitted.params.tables, vectors.params, size, state, items)
+            scores, _ = ranking(data.config, fitted.params.actor, fitted.params.affinities, vectors.params, example)
+            scores -= tf.reduce_min(tf.where_v2(example.candidates > 0, scores, -REMOVED), 1, keepdims=True)
+            same = tf.equal(items[:, :, None], example.candidates[:, None]) & (items[:, :, None] > 0)
+            return tf.reduce_sum(tf.where_v2(same, scores[:, None], 0.0), 2)
 
-    def examples(queries: Queries, rng: np.random.Generator) -> list[Example]:
-        times, result = events.time[queries.at], []
-        edges = np.unique(np.quantile(times, np.arange(PERIODS) / PERIODS, method="lower")) if len(times) else times
-        for period, now in enumerate(edges, 1):
-            popularity.load(cooccurrence.popularity(positives, now, data.item_rows))
-            members = np.flatnonzero(np.searchsorted(edges, times, "right") == period)
-            for part in records.chunks(len(members), 128):
-                some = records.take(queries, members[part])
-                state = query_states(data, some)
-                # A caller need not say which positives are in the basket, and cannot where the log has no sessions.
-                told = data.log.has_sessions & (rng.random(len(some.at)) < 0.75)
-                example = read(state._replace(basket=state.basket * told), some.relevant)
-                result.append(records.take(example, example.wanted.any(1)))
-        return result
+        ask = Function(sess, "score", score, EXAMPLE_STATE, ints(data.config.list_len))
+        parts = records.chunks(len(positive), 128)
+        scores = np.concatenate([ask(data.shown.states(lists.start[part]), lists.items[part]) for part in parts])
+    seen = lists.levels > UNSEEN
+    return special.logit(positive[seen].clip(1e-6, 1 - 1e-6)), scores[seen], lists.levels[seen] > 0
 
-    rng = generator(config.seed, "lessons")
-    checks = examples(draw_queries(data, VALIDATION, 4000, rng), rng)
-    folds = 1 if len(positives.item) >= LARGE else FOLDS
-    queries, training = draw_queries(data, TRAIN, QUERIES * FOLDS // folds, rng), []
-    fold_of = rng.integers(FOLDS, size=events.user[-1] + 1)
-    for fold in steps("Co-occurrence", folds):
-        others = records.take(positives, fold_of[positives.user] != fold)
-        neighbours.load(cooccurrence.fit_cooccurrence(others, data.log.has_sessions, data.item_rows))
-        training += examples(records.take(queries, fold_of[queries.user] == fold), rng)
-    return records.join(training), records.join(checks)
+
+def _stacking_weight(log_odds: np.ndarray, scores: np.ndarray, taken: np.ndarray) -> float:
+    """The scores' coefficient in a logistic regression beside the log odds, or 0 if they do not earn one."""
+
+    def fit(*columns: np.ndarray) -> optimize.OptimizeResult:
+        inputs = np.stack([np.ones(len(taken)), *columns], 1)
+
+        def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
+            logits = log_odds + inputs @ weights
+            return np.mean(np.logaddexp(0, logits) - taken * logits), (special.expit(logits) - taken) @ inputs / len(
+                taken
+            )
+
+        return optimize.minimize(loss, np.zeros(inputs.shape[1]), jac=True)
+
+    without, both = fit(), fit(scores)
+    gain = without.fun - both.fun
+    return max(both.x[1], 0) if gain > LEAST_GAIN * without.fun and 2 * len(taken) * gain > CHI_SQUARE else 0.0

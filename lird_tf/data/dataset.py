@@ -12,6 +12,7 @@ from lird_tf import records
 from lird_tf.config import Config
 from lird_tf.data.catalogue import Catalogue
 from lird_tf.data.repeats import logged_repeats
+from lird_tf.data.sessions import LoggedSessions, logged_sessions, site_limit
 from lird_tf.data.split import TEST, TRAIN, VALIDATION, split
 from lird_tf.data.timeline import Timeline, with_sampled_skips
 from lird_tf.errors import InputError
@@ -19,7 +20,10 @@ from lird_tf.io import items
 from lird_tf.io.log import Events, Log, read_log
 from lird_tf.randomness import generator
 
-NEWEST_LISTS = 120  # The lists of one user that a learned simulator reads.
+NEWEST_LISTS = 120  # The lists of one user on which a simulator is checked.
+LONGER = 4  # A good policy may keep users this many times as long as the log's long sessions.
+MOST_EPISODE = 400
+BUDGET = 10_000, 200_000  # The fewest and the most transitions that DDPG gets by default.
 MOST_SIMULATED = 1_500_000  # Positives that get sampled skips. The simulators would not read more.
 
 
@@ -56,6 +60,17 @@ class Dataset:
         users, counts = np.unique(user[newest], return_counts=True)
         order = generator(self.config.seed, "some users", part).permutation(len(users))[:most_users]
         return lists[newest & np.isin(user, users[order[np.cumsum(counts[order]) <= most_lists]])]
+
+    @cached_property
+    def sessions(self) -> LoggedSessions:
+        return logged_sessions(self.shown, self.log.has_impressions)
+
+    def some_sessions(self, part: int, most_lists: int, longest: int) -> LoggedSessions:
+        """A part's sessions, drawn at random until their first `longest` lists add up to the limit."""
+        entries = np.flatnonzero(self.part[self.sessions.number] == part)
+        entries = generator(self.config.seed, "some sessions", part).permutation(entries)
+        fits = np.cumsum(np.minimum(self.sessions.length[entries], longest)) <= most_lists
+        return records.take(self.sessions, np.sort(entries[fits]))
 
     @cached_property
     def digest(self) -> str:
@@ -97,17 +112,25 @@ def _some_users(events: Events, part: np.ndarray, rng: np.random.Generator) -> E
 
 
 def _resolve(config: Config, log: Log, shown: Timeline) -> Config:
-    lists = len(shown.lists.start)
-    usual_session = np.median(np.unique(shown.events.session[shown.lists.start], return_counts=True)[1])
-    episode_len = config.episode_len or int(np.clip(usual_session, 5, 100 if log.has_impressions else 20))
-    # Sampled skips and low ratings say little about whole sessions, so they earn a small budget.
-    transitions = np.clip(3 * lists, 20_000, 300_000 if log.has_impressions else 20_000)
+    lists, sessions = len(shown.lists.start), logged_sessions(shown, log.has_impressions)
+    if log.has_impressions:
+        longest = site_limit(sessions.length) or LONGER * np.quantile(sessions.length, 0.99)
+        episode_len, transitions = config.episode_len or int(min(longest, MOST_EPISODE)), np.clip(4 * lists, *BUDGET)
+        fitting = np.clip(lists // 130, np.clip(lists // 20, 200, 800), 1500)
+    else:  # Sampled skips and low ratings say little about whole sessions, so they earn a small budget.
+        episode_len, transitions = config.episode_len or int(np.clip(np.median(sessions.length), 5, 20)), BUDGET[0]
+        fitting = 200
+    leave = sessions.left.any()
+    # Training starts with sessions as long as the log's, and may end with ones that fill an episode.
+    usual = math.sqrt(min(sessions.length.mean(), episode_len) * episode_len) if leave else episode_len
     return replace(
         config,
         rewards=log.rewards,
         repeats=logged_repeats(log) if config.repeats == "auto" else config.repeats,
         episode_len=episode_len,
-        episodes=config.episodes or math.ceil(transitions / episode_len),
+        episodes=config.episodes or math.ceil(transitions / usual),
+        # On average half of an episode is still to come. Where no one leaves, far lists hardly depend on this one.
+        gamma=config.gamma if config.gamma >= 0 else round(max(0.9, 1 - (2 if leave else 5) / episode_len), 4),
         pull=config.pull or (0.02 if log.has_impressions else 1.0),
-        simulator_steps=config.simulator_steps or (int(np.clip(lists // 50, 600, 4000)) if log.has_skips else 300),
+        simulator_steps=config.simulator_steps or int(fitting),
     )

@@ -87,16 +87,24 @@ def advance(state: State, items: np.ndarray, levels: np.ndarray, repeats: str, o
 
     A list of which nothing was seen is no list, and makes nothing older.
     """
-    newest, levels = items[:, ::-1], levels[:, ::-1]
-    taken, skipped = (levels > 0) & (newest > 0), (levels > UNSEEN) & (levels <= 0) & (newest > 0)
-    older = state.ages + ops.minimum(ops.count(levels > UNSEEN), 1)[:, None]
+    history, ages = push_positives(state.history, state.ages, items, levels, ops)
+    skipped = (levels > UNSEEN) & (levels <= 0) & (items > 0)
     return State(
-        history=ops.fit_history(ops.push(state.history, newest, taken)),
-        ages=ops.push(ops.minimum(older, LONG_AGO), 0 * newest, taken)[:, :RECENT],
-        basket=state.basket + ops.count(taken),
-        skips=ops.push(state.skips, newest, skipped)[:, :SKIPS],
+        history=ops.fit_history(history),
+        ages=ages,
+        basket=state.basket + ops.count((levels > 0) & (items > 0)),
+        skips=ops.push(state.skips, items[:, ::-1], skipped[:, ::-1])[:, :SKIPS],
         barred=state.barred if repeats == "always" else ops.concat([state.barred, items], 1),
     )
+
+
+def push_positives(
+    history: np.ndarray, ages: np.ndarray, items: np.ndarray, levels: np.ndarray, ops: Ops = IN_NUMPY
+) -> tuple[np.ndarray, np.ndarray]:
+    """The history, K wider, and the ages after lists [B, K]."""
+    newest, taken = items[:, ::-1], ((levels > 0) & (items > 0))[:, ::-1]
+    older = ages + ops.minimum(ops.count(levels > UNSEEN), 1)[:, None]
+    return ops.push(history, newest, taken), ops.push(ops.minimum(older, LONG_AGO), 0 * newest, taken)[:, :RECENT]
 
 
 def items_left(state: State, item_count: int) -> np.ndarray:

@@ -14,9 +14,12 @@ from lird_tf.simulator.simulator import Simulator
 class Evaluator:
     """Each policy meets the same users with the same random draws, so that results can be paired."""
 
-    def __init__(self, simulator: Simulator, data: Dataset, stage: str, sessions: int, lists: int = 0) -> None:
+    def __init__(
+        self, simulator: Simulator, data: Dataset, stage: str, sessions: int, lists: int = 0, whole: bool = False
+    ) -> None:
+        """`whole` sessions begin where logged ones began, so that their worth can be set beside the log's."""
         self._simulator, self._data, self._stage, self.lists = simulator, data, stage, lists or data.config.episode_len
-        self._starts = simulator.draw_starts(generator(data.config.seed, f"{stage} starts"), sessions)
+        self._starts = simulator.draw_starts(generator(data.config.seed, f"{stage} starts"), sessions, whole)
         self.users = simulator.users(self._starts)
 
     def rollout(self, policy: Policy) -> Trajectory:

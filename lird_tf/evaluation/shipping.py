@@ -1,112 +1,132 @@
-"""The rule for what ships. DDPG exploits any simulator that it trains on, so that one's return never counts for it."""
+"""The rule for what ships. A simulator's word counts only as far as real held-out events bear it out."""
 
-import itertools
-from typing import NamedTuple, cast
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
-from lird_tf.agent.ddpg import Agent
-from lird_tf.agent.shortlist import Shortlist
-from lird_tf.agent.spaces import network_inputs
-from lird_tf.data.dataset import VALIDATION, Dataset
-from lird_tf.data.state import EXAMPLE_STATE, State
-from lird_tf.evaluation.evaluator import Evaluator
-from lird_tf.evaluation.held_out import QUERIES, HeldOut
+from lird_tf.evaluation.fidelity import Report
 from lird_tf.evaluation.metrics import Estimate, estimate
-from lird_tf.nets.graph import Function, Session, Tensor, ints, tf
-from lird_tf.simulator.rollout import Memory, Policy
-from lird_tf.simulator.simulator import Simulator
+from lird_tf.evaluation.overlap import Overlap
 
-SESSIONS = 256
-MOST_DISAGREEMENT = 0.25
-MOST_DRIFT = 2.0
+NAMES = {"ddpg": "DDPG's policy", "warm_start": "the warm start", "habits": "a policy that keeps to the log's habits"}
+TOLERANCE = 0.25  # How far a user model may be from what really happened, where that is more than noise.
+LEAVING_TOLERANCE = 0.1
 
 
-class Measured(NamedTuple):
-    """One policy, on validation users."""
+class Worth(NamedTuple):
+    """The plain sum of each session's rewards."""
 
-    judge: np.ndarray  # Returns, by session.
-    simulator: np.ndarray
-    session_users: np.ndarray
-    log_chance: float  # The mean log chance that the supervised fit gives to the items shown.
-    ndcg: np.ndarray  # By query.
-    query_users: np.ndarray
+    values: np.ndarray
+    users: np.ndarray
+    length: float
 
-
-class Verdict(NamedTuple):
-    judge_return_warm_start: float
-    judge_return_ddpg: float
-    simulator_return_ddpg: float
-    judge_gain: Estimate
-    disagreement: float
-    drift: float
-    ndcg_change: Estimate
-    objections: list[str]
+    @property
+    def estimate(self) -> Estimate:
+        return estimate(self.values, self.users)
 
 
-def decide(warm: Measured, ddpg: Measured, has_impressions: bool, judge_is_real: bool = False) -> Verdict:
-    """DDPG's policy ships if there is no objection. A judge that is the real environment needs no second opinion."""
-    judged, simulated = float(ddpg.judge.mean()), float(ddpg.simulator.mean())
-    gain = estimate(ddpg.judge - warm.judge, warm.session_users)
-    disagreement = abs(simulated - judged) / max(judged, 1e-9)
-    drift = warm.log_chance - ddpg.log_chance
-    change = estimate(ddpg.ndcg - warm.ndcg, warm.query_users)
-    passed = {
-        "the judge's gain is not above its interval": gain.above_zero,
-        f"simulator and judge differ by more than {MOST_DISAGREEMENT:.0%}": judge_is_real
-        or disagreement <= MOST_DISAGREEMENT,
-        "its lists drifted far from the log": judge_is_real or drift <= MOST_DRIFT,
-        "held-out NDCG fell by more than noise": has_impressions or not change.below_zero,
+class Evidence(NamedTuple):
+    """What the rule may ask of the policies "ddpg", "warm_start" and "habits". Each answer takes time."""
+
+    logged: Worth  # Of real sessions, under the log's own recommender.
+    judge: Report  # The judge's fidelity, on validation users.
+    judged: Callable[[str], Worth]  # By the judge, for the same users with the same draws.
+    overlap: Callable[[str], Overlap | None]
+
+
+class Decision(NamedTuple):
+    shipped: str
+    reasons: list[str]
+    estimate: Estimate | None  # Of a session's worth under the shipped policy. None if nothing trusted can tell.
+
+
+def on_logged_lists(change: Estimate) -> Decision:
+    """A log of positives or ratings does not tell what a list causes. `change` is DDPG's in held-out NDCG."""
+    if change.above_zero:
+        return Decision("ddpg", ["it predicts what validation users really took better than the warm start does"], None)
+    return Decision("warm_start", ["DDPG's policy predicts what validation users really took no better"], None)
+
+
+def on_environment(judged: Callable[[str], Worth]) -> Decision:
+    """The judge is the real environment, and needs no second opinion."""
+    if _gain(judged("ddpg"), judged("warm_start")).above_zero:
+        return Decision("ddpg", ["it earns more in the environment than the warm start"], judged("ddpg").estimate)
+    return Decision("warm_start", ["DDPG's policy earns no more in the environment"], judged("warm_start").estimate)
+
+
+def on_impressions(evidence: Evidence) -> Decision:
+    """DDPG's policy must earn its place. The warm start ships unless there is evidence that it does harm."""
+    judged, logged = evidence.judged, evidence.logged.estimate
+    doubts = _doubts_of_judge(evidence.judge)
+    reasons = [*doubts] or _against_ddpg(evidence)
+    if not reasons and _excess(judged("ddpg"), logged).above_zero:
+        why = "a simulator that held-out sessions bear out puts it above the warm start and the log's own recommender"
+        return Decision("ddpg", [why], judged("ddpg").estimate)
+    best = "warm_start" if reasons else "ddpg"
+    overlap, harm = evidence.overlap(best), []
+    if overlap and (overlap.gain.below_zero or _drives_away(overlap)):
+        harm.append("real sessions went worse after the items that the warm start favours")
+    # Even a doubted judge is heard when it warns, if it knows more than each item's rate.
+    if evidence.judge.simulators["judge"].log_loss_saved.above_zero:
+        excess = _excess(judged(best), logged)
+        in_doubt = excess.below_zero or best == "ddpg"
+        if in_doubt and judged("habits").estimate.mean > judged(best).estimate.mean:
+            harm.append(f"the simulator puts {NAMES[best]} below the log's own habits")
+    if harm:
+        return Decision("habits", reasons + harm, None if doubts else judged("habits").estimate)
+    reasons = reasons or [
+        "a simulator that held-out sessions bear out puts it above the warm start and the log's habits"
+    ]
+    return Decision(best, reasons, None if doubts or _doubts_of_items(overlap, best) else judged(best).estimate)
+
+
+def _doubts_of_judge(report: Report) -> list[str]:
+    judge = report.simulators["judge"]
+    failed = {
+        "the simulator is no better than each item's rate by position": not judge.log_loss_saved.above_zero,
+        "the simulator is wrong about what held-out sessions earn": _wrong(judge.return_error, report.logged_return),
+        "the simulator is wrong about how long held-out sessions last": _wrong(
+            judge.length_error, report.logged_length
+        ),
     }
-    objections = [objection for objection, good in passed.items() if not good]
-    return Verdict(float(warm.judge.mean()), judged, simulated, gain, disagreement, drift, change, objections)
+    return list(filter(failed.get, failed))
 
 
-class Rule:
-    """Measures finished policies. Its sessions are not those on which a checkpoint was chosen."""
-
-    def __init__(self, sess: Session, agent: Agent, judge: Simulator, simulator: Simulator, data: Dataset) -> None:
-        self._agent, self._held_out = agent, HeldOut(data, VALIDATION, QUERIES, "rule queries")
-        self._judge, self._simulator = (Evaluator(one, data, "rule", SESSIONS) for one in (judge, simulator))
-        examples = (EXAMPLE_STATE, agent.space.example_memory, ints(data.config.list_len))
-        self._log_chances = Function(sess, "drift", self._build_log_chances, *examples)
-
-    def _build_log_chances(self, state: State, memory: Memory, items: Tensor) -> Tensor:
-        space, actor = cast(Shortlist, self._agent.space), self._agent.actor
-        seen = space.observation(state, memory)
-        log_chances = space.log_probabilities(seen, actor.network(actor.anchor_params, *network_inputs(space, seen)))
-        shown = tf.reduce_any(tf.equal(seen.candidates[:, :, None], items[:, None]), 2) & (seen.candidates > 0)
-        return tf.boolean_mask(log_chances, shown)
-
-    def measure(self, policy: Policy) -> Measured:
-        watched = _Watched(policy, self._agent.policy, self._log_chances)
-        judged, held_out = self._judge.rollout(watched), self._held_out.score(policy)
-        shown = np.concatenate(watched.log_chances)
-        return Measured(
-            judge=judged.returns,
-            simulator=self._simulator.rollout(policy).returns,
-            session_users=self._judge.users,
-            log_chance=float(shown.sum() / max(len(shown), 1)),
-            ndcg=held_out.values["NDCG"],
-            query_users=held_out.users,
-        )
+def _doubts_of_items(overlap: Overlap | None, policy: str) -> list[str]:
+    if overlap is None:
+        return [f"the log shows too few of the items that {NAMES[policy]} favours to check the simulator on them"]
+    if _wrong(overlap.reward_error, overlap.reward) or _drives_away(overlap):
+        return [f"the simulator is wrong about the items that {NAMES[policy]} favours"]
+    return []
 
 
-class _Watched:
-    """A Policy that notes how likely the warm start finds the items of every third list."""
+def _against_ddpg(evidence: Evidence) -> list[str]:
+    if not _gain(evidence.judged("ddpg"), evidence.judged("warm_start")).above_zero:
+        return ["DDPG's policy gains nothing beyond noise over the warm start, even in the simulator"]
+    overlap = evidence.overlap("ddpg")
+    worse = overlap and overlap.gain.below_zero
+    return _doubts_of_items(overlap, "ddpg") + ["real sessions went worse after the items that DDPG favours"] * bool(
+        worse
+    )
 
-    def __init__(self, policy: Policy, warm_start: Policy, log_chances: Function) -> None:
-        self._policies, self._ask, self._count = (policy, warm_start), log_chances, itertools.count()
-        self.log_chances: list[np.ndarray] = [np.zeros(0)]
 
-    def begin(self, state: State) -> list[Memory]:
-        return [policy.begin(state) for policy in self._policies]
+def _drives_away(overlap: Overlap) -> bool:
+    """Whether more users left after these items than the judge expects. A policy shows them far more often than the
+    log did, so a small excess counts."""
+    excess, margin = -overlap.leaving_error.mean, overlap.leaving_error.margin or 0
+    return excess > max(LEAVING_TOLERANCE * overlap.leaving, margin)
 
-    def act(self, state: State, memory: list[Memory]) -> np.ndarray:
-        items = self._policies[0].act(state, memory[0])
-        if next(self._count) % 3 == 0:
-            self.log_chances.append(self._ask(state, memory[1], items))
-        return items
 
-    def observe(self, memory: list[Memory], state: State, items: np.ndarray, levels: np.ndarray) -> list[Memory]:
-        return [policy.observe(own, state, items, levels) for policy, own in zip(self._policies, memory, strict=True)]
+def _wrong(error: Estimate | None, truth: float) -> bool:
+    return error is not None and abs(error.mean) > max(TOLERANCE * truth, error.margin or 0)
+
+
+def _gain(new: Worth, old: Worth) -> Estimate:
+    return estimate(new.values - old.values, new.users)
+
+
+def _excess(judged: Worth, logged: Estimate) -> Estimate:
+    own = judged.estimate
+    margin = None if own.margin is None or logged.margin is None else float(np.hypot(own.margin, logged.margin))
+    return Estimate(own.mean - logged.mean, margin)

@@ -23,6 +23,10 @@ class Columns:
         """One group of vectors [..., width], as [..., its width]."""
         return vectors[..., self._places[name]]
 
+    def split(self, vectors: Tensor) -> dict[str, Tensor]:
+        """All groups of vectors [..., width]."""
+        return dict(zip(self.widths, tf.split(vectors, list(self.widths.values()), -1), strict=True))
+
     def vector(self, **values: float | np.ndarray) -> np.ndarray:
         """One vector, with these values in their groups and 0 elsewhere."""
         vector = np.zeros(self.width, np.float32)

@@ -10,7 +10,7 @@ from lird_tf.features.cooccurrence import Tables
 from lird_tf.nets.graph import Params, Tensor, present, tf
 from lird_tf.nets.layers import dense, init_dense
 from lird_tf.nets.rows import allowed_items, localise, lookup, tally
-from lird_tf.nets.selection import REMOVED
+from lird_tf.nets.selection import best_columns
 from lird_tf.records import Arrays
 
 SHORTLIST = 128
@@ -30,8 +30,8 @@ class Evidence(NamedTuple):
     signals: Tensor  # [B, C, EVIDENCE]
 
 
-def shortlist_size(item_rows: int, list_len: int) -> int:
-    return min(max(SHORTLIST, 4 * list_len), item_rows)
+def shortlist_size(item_rows: int, list_len: int, times: int = 1) -> int:
+    return min(times * max(SHORTLIST, 4 * list_len), item_rows)
 
 
 def gather_evidence(
@@ -72,8 +72,7 @@ def gather_evidence(
     if own_first:  # Beside an item that is taken all the time, one that was just taken once would count for nothing.
         merit += 3 * tf.minimum(own[1], 1) + tf.minimum(own[2], 2)
     merit += 0.1 * tf.gather(tables.popularity.trend, pool) + (retrieval_score(pool) if retrieval_score else 0.0)
-    best, chosen = tf.nn.top_k(merit + tf.cast(~allowed, tf.float32) * REMOVED, size - 1)
-    chosen = tf.pad(chosen * tf.cast(best > REMOVED, tf.int32), [[0, 0], [1, 0]])
+    chosen = best_columns(merit, allowed, size)
     candidates = chosen if pool.shape[1] else lookup(pool, chosen)
 
     found = tf.stack([lookup(scores, chosen) for scores in own + votes], 2)

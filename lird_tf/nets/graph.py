@@ -1,5 +1,6 @@
 """TensorFlow 1 plumbing: sessions, frozen tables, and graph builders that are called like functions."""
 
+import copy
 import os
 from collections.abc import Callable
 from contextlib import suppress
@@ -19,10 +20,11 @@ Params = dict[str, Tensor]
 FROZEN = "frozen"  # The graph collection of Frozen's variables.
 
 
-def new_session() -> Session:
-    """A session with a graph of its own. Each op runs on one thread, so sums do not depend on the number of cores.
+def new_session(graph: Any = None) -> Session:
+    """A session, by default with a graph of its own.
 
-    It takes no GPU, on which a resumed run would not be exact.
+    Each op runs on one thread, so sums do not depend on the number of cores. It takes no GPU, on which a resumed
+    run would not be exact.
     """
     # Building a loop starts TensorFlow's eager runtime, which would reserve all of a GPU that the caller may want.
     with suppress(RuntimeError, ValueError):  # The caller has set the GPUs up already.
@@ -31,7 +33,7 @@ def new_session() -> Session:
     options = tf.ConfigProto(intra_op_parallelism_threads=1, device_count={"GPU": 0})
     # TensorFlow's default pool would be the parent's in a forked child, where its threads are gone.
     options.session_inter_op_thread_pool.add(global_name=f"lird_tf {os.getpid()}")
-    return tf.Session(graph=tf.Graph(), config=options)
+    return tf.Session(graph=graph or tf.Graph(), config=options)
 
 
 class Freeze(Protocol):
@@ -58,9 +60,10 @@ class Frozen(Generic[Record]):
             self.params: Record = records.apply(lambda _: next(values), record)
         self.load(record)
 
-    def load(self, record: Record) -> None:
-        feeds = {self._variables[path].initializer.inputs[1]: array for path, array in records.flatten(record).items()}
-        self._sess.run([variable.initializer for variable in self._variables.values()], feeds)
+    def load(self, record: Record, sess: Session = None) -> None:
+        """The record may be a part of the first. `sess` is another session on the same graph."""
+        arrays = {self._variables[path].initializer: array for path, array in records.flatten(record).items()}
+        (sess or self._sess).run(list(arrays), {assign.inputs[1]: array for assign, array in arrays.items()})
 
 
 def frozen_in(sess: Session) -> Freeze:
@@ -94,6 +97,12 @@ class Function:
         self._inputs = tf.nest.flatten(inputs)
         self._types = [feed.dtype.as_numpy_dtype for feed in self._inputs]
         self._call: Callable[..., list[np.ndarray]] | None = None
+
+    def on(self, sess: Session) -> "Function":
+        """The same function in another session on the same graph, which has variables of its own."""
+        twin = copy.copy(self)
+        twin._sess, twin._call = sess, None
+        return twin
 
     def prepare(self) -> Callable[..., list[np.ndarray]]:
         """`Session.run` works out its feeds and fetches at every call, which takes longer than a small graph."""

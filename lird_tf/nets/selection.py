@@ -48,6 +48,12 @@ def also_barred(barred: Tensor, available: Tensor) -> Tensor:
     return tf.concat([barred, tf.tile(gone, [tf.shape(barred)[0], 1])], 1)
 
 
+def best_columns(scores: Tensor, allowed: Tensor, count: int) -> Tensor:
+    """Candidates [B, count] for `select`: 0, then the best allowed columns of scores, and 0 where none is left."""
+    best, columns = tf.nn.top_k(scores + tf.cast(~allowed, tf.float32) * REMOVED, count - 1)
+    return tf.pad(columns * tf.cast(best > REMOVED, tf.int32), [[0, 0], [1, 0]])
+
+
 def worth_narrowing(item_rows: int, list_len: int) -> bool:
     return item_rows > max(CHUNK, 4 * BLOCK * list_len**2)
 

@@ -4,8 +4,12 @@ import numpy as np
 from scipy import stats
 
 
+def log_losses(probability: np.ndarray, happened: np.ndarray) -> np.ndarray:
+    return -np.log(np.where(happened, probability, 1 - probability).clip(1e-6))
+
+
 def log_loss(probability: np.ndarray, happened: np.ndarray) -> float:
-    return float(-np.log(np.where(happened, probability, 1 - probability).clip(1e-6)).mean())
+    return float(log_losses(probability, happened).mean())
 
 
 def auc(probability: np.ndarray, happened: np.ndarray) -> float | None:

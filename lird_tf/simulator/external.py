@@ -73,7 +73,7 @@ class EnvironmentSimulator(Simulator):
         self._config, self._item_count, self.list_len = config, model.item_rows - 1, config.list_len
         self.side_by_side = config.parallel_sessions if model.can_be_copied else 1
 
-    def draw_starts(self, rng: np.random.Generator, sessions: int) -> np.ndarray:
+    def draw_starts(self, rng: np.random.Generator, sessions: int, whole: bool = False) -> np.ndarray:
         return rng.integers(2**31, size=sessions)
 
     def users(self, starts: np.ndarray) -> np.ndarray:

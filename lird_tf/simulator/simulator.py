@@ -18,6 +18,7 @@ class Response(NamedTuple):
     reward: np.ndarray  # [B]
     left: np.ndarray | bool = False  # [B] the user ends the session after this list.
     cut_off: np.ndarray | bool = False  # [B] the model cannot go on, though the user would.
+    hazard: np.ndarray | None = None  # [B] the probability of `left`, if the model knows it.
 
 
 class UserModel(Protocol):
@@ -43,6 +44,7 @@ class Step(NamedTuple):
     levels: np.ndarray  # [B, K]
     terminated: np.ndarray  # [B] the user left, or fewer than K items remain. Nothing more can be earned.
     truncated: np.ndarray  # [B] the session was cut off. The state still has a value.
+    ending: np.ndarray  # [B] the probability of `terminated`, which has less noise to learn from.
 
     @property
     def done(self) -> np.ndarray:
@@ -74,8 +76,10 @@ class Simulator:
         """Sessions are truncated after `lists` lists."""
         return self.reset_at(self.draw_starts(rng, sessions), lists)
 
-    def draw_starts(self, rng: np.random.Generator, sessions: int) -> np.ndarray:
-        """Half the sessions begin where a logged session began, and half at any logged list."""
+    def draw_starts(self, rng: np.random.Generator, sessions: int, whole: bool = False) -> np.ndarray:
+        """Half the sessions begin where a logged one began, and half at any logged list, unless all are `whole`."""
+        if whole:
+            return rng.choice(np.unique(self._timeline.spans(self._timeline.events.session, self._starts)[0]), sessions)
         starts = rng.choice(self._starts, sessions)
         first, _ = self._timeline.spans(self._timeline.events.session, starts)
         return np.where(rng.random(sessions) < 0.5, first, starts)
@@ -105,9 +109,11 @@ class Simulator:
         reward = np.where(items.any(1), response.reward, 0)
         self.state = advance(self.state, items, levels, self._config.repeats)
         self._lists_left -= 1
-        self._terminated = self._terminated | live & (self._exhausted() | response.left)
+        exhausted = self._exhausted()
+        ending = np.maximum(exhausted, response.left if response.hazard is None else response.hazard, dtype=np.float32)
+        self._terminated = self._terminated | live & (exhausted | response.left)
         self._truncated = self._truncated | live & ~self._terminated & (response.cut_off | (self._lists_left <= 0))
-        return Step(reward, self.state, levels, self._terminated, self._truncated)
+        return Step(reward, self.state, levels, self._terminated, self._truncated, ending)
 
     def keep(self, sessions: np.ndarray) -> None:
         """Goes on with only these sessions of the batch."""

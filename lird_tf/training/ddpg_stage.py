@@ -23,6 +23,7 @@ from lird_tf.storage.folder import RunFolder
 from lird_tf.training.board import Board
 from lird_tf.training.stages import Stages
 
+JUDGED_LISTS = 6400  # At each check, if no user leaves.
 SAVE_SECONDS = 30  # When a checkpoint is saved changes no result.
 
 
@@ -51,8 +52,9 @@ class DdpgStage:
         self._agent, self._config, self._folder, self._checkpoints = agent, data.config, folder, checkpoints
         self.trainer, self._best = make_trainer(agent, stages, data), Best(0, -np.inf)
         self._held_out = HeldOut(data, VALIDATION, 1000, "checks")
-        judges = data.config.judges_checkpoints
-        self._judge = Evaluator(stages.simulator("judge", VALIDATION), data, "choosing", 128) if judges else None
+        self._judge, sessions = None, int(np.clip(JUDGED_LISTS // data.config.episode_len, 32, 256))
+        if data.config.judges_checkpoints:
+            self._judge = Evaluator(stages.simulator("judge", VALIDATION), data, "choosing", sessions, whole=True)
         self._saved: list[int] = []
 
     def run(self, board: Board) -> dict[str, int]:
@@ -105,7 +107,8 @@ class DdpgStage:
         scores = self._held_out.score(agent.policy)
         scalars = {"held_out/ndcg": float(scores.values["NDCG"].mean()), "held_out/coverage": scores.coverage}
         if self._judge:
-            scalars["return/judge"] = float(self._judge.rollout(agent.policy).returns.mean())
+            judged = self._judge.rollout(agent.policy)
+            scalars |= {"return/judge": float(judged.returns.mean()), "length/judge": float(judged.lengths.mean())}
         return scalars
 
     def _save(self) -> None:

@@ -42,7 +42,7 @@ def random_dataset(env: Any, users: EnvironmentUsers, config: Config) -> Dataset
     if len(set(ids)) < len(ids):
         raise InputError("the environment's item_ids must differ from each other, and none may be blank")
     shown = _random_sessions(users, config)
-    steps = min(3 * config.random_lists, MOST_STEPS * config.parallel_sessions)
+    steps = min(4 * config.random_lists, MOST_STEPS * config.parallel_sessions)
     config = replace(
         config,
         episode_len=config.episode_len or int(shown.lengths.max()) * (LONGER if shown.terminated.any() else 1),

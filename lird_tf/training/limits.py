@@ -6,7 +6,7 @@ from lird_tf.errors import InputError
 from lird_tf.io.files import memory
 
 BASE, PER_EVENT, PER_ITEM = 0.8e9, 120, 2500  # Bytes.
-PER_CANDIDATE = 60
+PER_CANDIDATE = 65
 
 
 def check_memory(data: Dataset) -> None:

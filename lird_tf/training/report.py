@@ -7,9 +7,11 @@ from lird_tf.data.queries import draw_queries, query_states
 from lird_tf.errors import printable
 from lird_tf.evaluation import fidelity
 from lird_tf.evaluation.baselines.tuning import Result
-from lird_tf.evaluation.shipping import MOST_DRIFT, Verdict
+from lird_tf.evaluation.shipping import NAMES
 from lird_tf.randomness import generator
 from lird_tf.simulator.rollout import Policy, first_lists
+from lird_tf.training.choice import Verdict
+from lird_tf.training.tables import aligned
 
 EXAMPLES = 4
 SHOWN_HISTORY = 5
@@ -28,8 +30,8 @@ def write(metrics: dict[str, Any], example_lists: list[list[list[str]]], data: D
         history, items = (printable(" | ".join(names)) or "(nothing)" for names in pair)
         example_lines += [f"  after  {history}", f"  show   {items}", ""]
     sections = [
+        shipping_lines(metrics.get("rule"), metrics["updates"], data),
         fidelity_lines(metrics["fidelity"], data),
-        shipping_lines(metrics.get("rule"), metrics["updates"]),
         example_lines[:-1],
         held_out_lines(metrics["held_out"], data),
     ]
@@ -37,41 +39,73 @@ def write(metrics: dict[str, Any], example_lists: list[list[list[str]]], data: D
 
 
 def fidelity_lines(report: fidelity.Report, data: Dataset) -> list[str]:
-    lines = [
-        "Simulators on held-out data"
-        + ("" if data.log.has_skips else " (the log has no skips, so these are sampled ones)"),
-        f"  {'':<12}{'log loss':>9}{'AUC':>8}{'calibration error':>19}{'session return':>16}",
-        f"  {'the log':<12}{'':>36}{report.logged_return:>16.2f}",
-        f"  {'base rate':<12}{report.base_rate_log_loss:>9.3f}",
+    def shown(number: float | None, digits: int) -> str:
+        return "" if number is None else f"{number:.{digits}f}"
+
+    rows = [
+        ["", "log loss", "AUC", "calibration error", "session return", "lists a session"],
+        ["the log", "", "", "", shown(report.logged_return, 2), shown(report.logged_length, 1)],
+        ["base rate", shown(report.base_rate_log_loss, 3), "", "", "", ""],
+        ["item rate by position", shown(report.item_rate_log_loss, 3), "", "", "", ""],
     ]
     for name, row in report.simulators.items():
-        auc = "-" if row.auc is None else f"{row.auc:.3f}"
+        cells = (shown(number, 3) for number in (row.log_loss, row.auc, row.calibration_error))
+        rows.append([name, *cells, shown(row.simulated_return, 2), shown(row.simulated_length, 1)])
+    sampled = "" if data.log.has_skips else " (the log has no skips, so these are sampled ones)"
+    lines, trained_on = (
+        [f"Simulators on test users{sampled}", aligned(rows)],
+        report.simulators.get(data.config.simulator),
+    )
+    if trained_on and not trained_on.log_loss_saved.above_zero:
         lines.append(
-            f"  {name:<12}{row.log_loss:>9.3f}{auc:>8}{row.calibration_error:>19.3f}{row.simulated_return:>16.2f}"
-        )
-    trained_on = report.simulators.get(data.config.simulator)
-    if trained_on and trained_on.log_loss >= report.base_rate_log_loss:
-        lines.append(
-            f"  The {data.config.simulator} simulator, which DDPG trained on, is no better than the base rate."
+            f"  The {data.config.simulator} simulator, which DDPG trained on, is no better than each item's rate."
         )
     return lines
 
 
-def shipping_lines(verdict: Verdict | None, updates: int) -> list[str]:
+def shipping_lines(verdict: Verdict | None, updates: int, data: Dataset) -> list[str]:
     if verdict is None:
-        return [f"Shipped: DDPG's policy, after {updates:,} updates. No rule checked it."]
-    outcome = (
-        f"the warm start, not DDPG's policy: {'; '.join(verdict.objections)}" if verdict.objections else "DDPG's policy"
-    )
-    return [
-        f"Shipped: {outcome}.",
-        f"  DDPG made {updates:,} updates. Session returns are simulators' estimates, on validation users.",
-        f"  judge      {verdict.judge_return_warm_start:.2f} for the warm start, "
-        f"{verdict.judge_return_ddpg:.2f} for DDPG: {verdict.judge_gain.show(2, '+')}",
-        f"  simulator  {verdict.simulator_return_ddpg:.2f} for DDPG, {verdict.disagreement:.0%} from the judge",
-        f"  drift      {verdict.drift:.2f} nats an item (the limit is {MOST_DRIFT:g})",
-        f"  NDCG       {verdict.ndcg_change.show(4, '+')} against the warm start",
+        return [f"Shipped: DDPG's policy, after {updates:,} updates. No rule checked it, so it may do harm."]
+    lines = [
+        f"Shipped: {NAMES[verdict.shipped]}.",
+        f"Why: {'; '.join(verdict.reasons)}.",
+        f"How sure: {_certainty(verdict, data)}",
     ]
+    source = "measured" if data.config.simulator == "environment" else "simulator's estimate"
+    rows = [
+        [
+            f"{NAMES[name]}, {source}" if name in NAMES else "the log's recommender, real",
+            one.worth.show(2),
+            f"{one.length:.1f}",
+        ]
+        for name, one in verdict.sessions.items()
+    ]
+    lines += [aligned([["", "a session's rewards", "its lists"], *rows])] if rows else []
+    for name, found in verdict.overlap.items():
+        if found:
+            lines += [
+                f"  The log showed {found.items:,} items that {NAMES[name]} favours. They earned "
+                f"{found.reward:.3f} each, and the simulator was off by {found.reward_error.show(3, '+')}.",
+                f"  Without any simulator: one list of them changes the rest of a real session by "
+                f"{found.gain.show(2, '+')}.",
+            ]
+    return [
+        *lines,
+        f"  DDPG made {updates:,} updates, and changed held-out NDCG by {verdict.ndcg_change.show(4, '+')}.",
+    ]
+
+
+def _certainty(verdict: Verdict, data: Dataset) -> str:
+    if not data.log.has_impressions:
+        return "this log does not show what a list causes, so it cannot tell what a session will earn."
+    if verdict.estimate is None:
+        return "it cannot tell what a session will earn, because real events do not bear the simulator out."
+    if data.config.simulator == "environment":
+        return f"a session earned {verdict.estimate.show(2)} in the environment."
+    return (
+        f"a session should earn about {verdict.estimate.mean:.3g}, against {verdict.sessions['log'].worth.mean:.3g} "
+        "in the log. That is a simulator's estimate, and only an online test gives the truth."
+    )
 
 
 def held_out_lines(results: dict[str, Result], data: Dataset) -> list[str]:

@@ -9,11 +9,12 @@ from threadpoolctl import threadpool_limits
 
 from lird_tf import records
 from lird_tf.agent.policy import PolicyParts
-from lird_tf.agent.shortlist import ShortlistParts
-from lird_tf.agent.warm_start import WarmStart, fit_warm_start
+from lird_tf.agent.shortlist import History, ShortlistParts
+from lird_tf.agent.supervised import Supervised
+from lird_tf.agent.warm_start import WarmStart, fit_habits, fit_on_impressions, fit_warm_start, habits_size
 from lird_tf.data.dataset import TRAIN, Dataset
 from lird_tf.errors import InputError
-from lird_tf.features import guide
+from lird_tf.features import history, session
 from lird_tf.nets.skipgram import fit_embeddings
 from lird_tf.records import Parts, Record
 from lird_tf.simulator.cosine import MOST_RECORDS, CosineModel
@@ -25,6 +26,9 @@ from lird_tf.storage.folder import FORMAT, RunFolder
 
 # With more threads, rounding would follow the number of cores, and idle ones would spin against TensorFlow's.
 one_blas_thread = threadpool_limits.wrap(limits=1, user_api="blas")
+# The settings on which stages depend, beside the data, the seed and the size of an embedding.
+_USER_MODEL = ("list_len", "reward_values", "simulator_steps")
+_SUPERVISED = ("list_len", "weights_len", "gru_units", "gru_activation", "repeats", "unit_length")
 
 
 class _Items(NamedTuple):
@@ -62,14 +66,20 @@ class Stages:
         return self._record("embeddings", (), _Items, fit).embeddings
 
     @cached_property
-    def _learned(self) -> dict[str, FittedUserModel]:
+    def _learned(self) -> dict[str, LearnedModel]:
         data, names = self._data, [f"member{number}" for number in range(self._config.ensemble)]
-        settings = ("list_len", "reward_values", "ensemble", "simulator_steps")
-        fitted = self._parts("simulators", settings, lambda: fit_models(data, self.embeddings, [*names, "judge"]))
+        settings = (*_USER_MODEL, "ensemble")
+        fitted = self._parts(
+            "simulators", settings, lambda: fit_models(data, self.embeddings, [*names, "judge"], "Simulators")
+        )
         return {
             "learned": LearnedModel([fitted[name] for name in names], data),
             "judge": LearnedModel([fitted["judge"]], data),
         }
+
+    @property
+    def judge(self) -> LearnedModel:
+        return self._learned["judge"]
 
     def user_model(self, name: str) -> FittedUserModel:
         """By the names that --simulator takes, and "judge"."""
@@ -95,26 +105,44 @@ class Stages:
         return Simulator(self.user_model(name), data.shown, data.lists(part), config, data.item_rows - 1)
 
     @cached_property
-    def session_features(self) -> guide.Parameters:
-        settings = ("list_len", "reward_values", "simulator_steps")
+    def session_features(self) -> session.Parameters:
         return self._record(
-            "session_features", settings, guide.Parameters, lambda: guide.fit(self._data, self.embeddings)
+            "session_features", _USER_MODEL, session.Parameters, lambda: session.fit(self._data, self.embeddings)
         )
 
     @cached_property
     def warm_start(self) -> WarmStart:
-        settings = ("list_len", "weights_len", "gru_units", "gru_activation", "repeats", "unit_length")
-        return self._record("warm_start", settings, WarmStart, lambda: fit_warm_start(self._data, self.embeddings))
+        data = self._data
+        if not data.log.has_impressions:
+            return self._record("warm_start", _SUPERVISED, WarmStart, lambda: fit_warm_start(data, self.embeddings))
+        return self._record(
+            "warm_start", (*_SUPERVISED, *_USER_MODEL), WarmStart,
+            lambda: fit_on_impressions(data, self.embeddings, self.session_features),
+        )  # fmt: skip
 
     @cached_property
     def policy(self) -> PolicyParts:
         if not self._config.has_shortlist:
             return PolicyParts(self.embeddings)
-        log, session, fitted = self._data.log, self.session_features, self.warm_start
-        shortlist = ShortlistParts(fitted.tables, fitted.affinities, session, log.has_impressions, log.has_sessions)
-        return PolicyParts(self.embeddings, shortlist, fitted.actor if self._config.warm_start else None)
+        log, features, (fit, reads_history) = self._data.log, self.session_features, self.warm_start
+        shortlist = ShortlistParts(
+            features, History(fit.tables, fit.affinities) if reads_history else None,
+            history.shortlist_size(self._data.item_rows, self._config.list_len), log.has_sessions, log.has_impressions,
+        )  # fmt: skip
+        return PolicyParts(self.embeddings, shortlist, fit.actor if self._config.warm_start else None)
+
+    @cached_property
+    def habits(self) -> PolicyParts:
+        """The policy that keeps to the log's own habits. Its `warm_start` is all of its actor."""
+        data = self._data
+        fit = self._record("habits", _SUPERVISED, Supervised, lambda: fit_habits(data, self.embeddings))
+        shortlist = ShortlistParts(
+            self.session_features, History(fit.tables, fit.affinities), habits_size(data), data.log.has_sessions,
+            by_session=False, sampled=True,
+        )  # fmt: skip
+        return PolicyParts(self.embeddings, shortlist, fit.actor)
 
     @property
     def reward_unit(self) -> float:
         """DDPG learns from rewards divided by this. `--pull` is a price in positives, so with it that is one."""
-        return guide.mean_positive(self._data) if self._config.warm_start else 1.0
+        return session.mean_positive(self._data) if self._config.warm_start else 1.0

@@ -3,7 +3,7 @@
 from dataclasses import asdict
 from typing import Any
 
-from lird_tf.agent.ddpg import Agent
+from lird_tf.agent.session_agent import make_agent
 from lird_tf.data.dataset import TEST, TRAIN, VALIDATION, Dataset
 from lird_tf.evaluation.baselines.tuning import Tuner
 from lird_tf.evaluation.evaluator import Evaluator
@@ -36,8 +36,14 @@ def run(data: Dataset, folder: RunFolder, options: Options) -> None:
     held_out, simulated, logged = HeldOut(data, TEST, QUERIES, "test"), {}, {}
 
     had_environment = config.simulator == "environment"
-    if not options.frozen and (had_environment or folder.format() != FORMAT):
-        reason = "its environment is not at hand" if had_environment else "an earlier version trained it"
+    metrics = folder.read_json("metrics.json")
+    obstacles = {
+        "its environment is not at hand": had_environment,
+        "an earlier version trained it": folder.format() != FORMAT,
+        "the log's habits have no critic": {"shipped": metrics["shipped"]}.get(options.policy, options.policy)
+        == "habits",
+    }
+    if not options.frozen and (reason := next(filter(obstacles.get, obstacles), None)):
         print(f"This run cannot go on learning, because {reason}. Its frozen policy is tested.", flush=True)
     elif not options.frozen:
         simulated["LIRD"] = _while_learning(data, folder, stages, evaluator, options)
@@ -64,7 +70,7 @@ def run(data: Dataset, folder: RunFolder, options: Options) -> None:
         "long": f"Long sessions of {long * config.list_len} items: {source}",
         "logged": "The next list, against what test users really took",
     }
-    _write(folder, titles, scores, options, folder.read_json("metrics.json")["updates"])
+    _write(folder, titles, scores, options, metrics["updates"])
 
 
 def _while_learning(
@@ -72,7 +78,7 @@ def _while_learning(
 ) -> Trajectory:
     numbers, parts = folder.read_json("metrics.json")["checkpoints"], stages.policy
     with new_session() as sess:
-        trainer = make_trainer(Agent(sess, parts, data.config), stages, data)
+        trainer = make_trainer(make_agent(sess, parts, data.config), stages, data)
         checkpoints = Checkpoints(sess, folder)
         sess.graph.finalize()
         trainer.resume(checkpoints.restore(numbers["ddpg_last"]))

@@ -65,7 +65,7 @@ class Dqn(Memoryless):
         values, (rows, allowed) = self.values(self.critic.params, observation.recent), self._allowed(observation)
         noisy = values + 10 * tf.math.reduce_std(values, 1, keepdims=True) * noise
         items = lookup(rows, select([noisy] * self._config.list_len, allowed))
-        return Choice(items, items)
+        return Choice(items, items, items)
 
     def _update(self, batch: Transition, importance: Tensor) -> Update:
         critic, (_, allowed) = self.critic, self._allowed(batch.next_observation)

@@ -14,7 +14,7 @@ from lird_tf.evaluation.baselines.ranker import Ranker, Scorer
 from lird_tf.evaluation.evaluator import Evaluator
 from lird_tf.evaluation.held_out import QUERIES, HeldOut
 from lird_tf.evaluation.metrics import Estimate, estimate
-from lird_tf.features import guide
+from lird_tf.features import session as session_features
 from lird_tf.simulator.rollout import Policy
 from lird_tf.simulator.simulator import Simulator
 
@@ -55,7 +55,7 @@ class Tuner:
         self,
         data: Dataset,
         embeddings: np.ndarray,
-        session: Callable[[], guide.Parameters],
+        session: Callable[[], session_features.Parameters],
         simulator: Simulator,
         evaluator: Evaluator,
     ) -> None:
