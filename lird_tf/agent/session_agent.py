@@ -13,9 +13,12 @@ from lird_tf.agent.spaces import Observation, network_inputs
 from lird_tf.config import Config
 from lird_tf.nets.graph import Session, Tensor, tf, variables
 
+# What it is worth, in positives, to know how a user likes a kind of item. The critic can hardly learn this: simulated
+# tastes are Gaussian, so nearly any topic will do for them, while real users tend to have a few clear favourites.
+CURIOSITY = 2.5
 HALVING = 1000  # Learning rates and exploration fall as 1 / (1 + updates / this), whatever --episodes is.
 # Ridge penalties on what the critic adds to the known slopes. Few columns can matter, and noise reaches them all.
-SUPERVISED_RIDGE, IMMEDIATE_RIDGE = 1.0, 0.005
+SUPERVISED_RIDGE, IMMEDIATE_RIDGE = 1.0, 0.001
 
 
 def make_agent(sess: Session, parts: PolicyParts, config: Config) -> Agent:
@@ -36,13 +39,13 @@ class SessionAgent(Agent):
             (self._updates,) = variables("schedule", {"updates": np.zeros(())}, trainable=False).values()
             self._pace = 1 / (1 + self._updates / HALVING)
         by_position = config.sigma ** np.arange(config.list_len, dtype=np.float32)
-        self._known_slopes = np.outer(by_position, space.columns.vector(worth=1)).ravel()
+        self._known_slopes = np.outer(by_position, space.columns.vector(worth=1, information=CURIOSITY)).ravel()
         return self._pace, self._known_slopes
 
     def _explore(self, observation: Observation, noise: Tensor) -> Choice:
         """The noise has a log-normal size, so most lists stay near the policy and a few go far from it."""
         size = tf.exp(noise[:, :1] / (tf.math.reduce_std(noise, 1, keepdims=True) + 1e-9))
-        return super()._explore(observation, noise * size * self._pace)
+        return super()._explore(observation, noise * size * tf.sqrt(self._pace))
 
     def _by_column(self, **values: float) -> np.ndarray:
         return np.tile(self._shortlist.columns.vector(**values), self.critic.network.list_len)
@@ -78,7 +81,8 @@ class SessionAgent(Agent):
             ridge = self._by_column(
                 supervised=SUPERVISED_RIDGE,
                 worth=IMMEDIATE_RIDGE,
-                information=IMMEDIATE_RIDGE,
+                positive=IMMEDIATE_RIDGE,
+                information=SUPERVISED_RIDGE,
                 competition=IMMEDIATE_RIDGE,
             )
             misfit = tf.reduce_mean(importance[:, None] * (tf.square(error) + tf.square(later) + tf.square(rest)))

@@ -75,7 +75,7 @@ class Shortlist:
         topics, supervised = features.model.topics, supervised_columns(config.item_dim)
         self._topic = Columns(shown=1, taken=1 + TOPIC_TRAITS, after=slate.counted(config.list_len))
         self.columns = Columns(
-            supervised=supervised.width, worth=1, information=1, competition=1,
+            supervised=supervised.width, worth=1, positive=1, information=1, competition=1,
             shown=1, taken=1 + TOPIC_TRAITS + SESSION_TRAITS, topics=topics * self._topic.width,
         )  # fmt: skip
         self._context = Columns(
@@ -131,7 +131,9 @@ class Shortlist:
 
     def noise_scale(self, weights: Tensor) -> Tensor:
         """It is largest on traits, since an item that pays only later must be tried though it earns little now."""
-        scale = self.columns.vector(supervised=0.1, worth=1, information=1, competition=1, shown=1, taken=3, topics=0.5)
+        scale = self.columns.vector(
+            supervised=0.1, worth=1, positive=2, information=1, competition=1, shown=1, taken=3, topics=0.5
+        )
         return scale / self._config.pull if self._config.warm_start else scale
 
     def items(self, observation: ShortlistObservation, picks: Tensor) -> Tensor:
@@ -164,7 +166,7 @@ class Shortlist:
             after = [weight * part for weight, part in zip(on_after, built.at_least, strict=True)]
             on_worth = on["worth"][:, slot] + on["competition"][:, slot] * built.positives / list_len
             now = worth * on_worth + information * on["information"][:, slot]
-            return built.share * (now + positive * tf.add_n([if_taken[slot], *after]))
+            return built.share * (now + positive * (tf.add_n([if_taken[slot], *after]) + on["positive"][:, slot]))
 
         def after(slot: int, pick: Tensor) -> Tensor:
             built.add(pick, lookup(positive, pick) * lookup(built.share, pick))
@@ -191,6 +193,7 @@ class Shortlist:
         vectors = {
             "supervised": tf.concat([tf.gather(self.embeddings, items), signals["ranked"]], 2),
             "worth": share * signals["worth"],
+            "positive": share * signals["positive"],
             "information": share * signals["information"],
             "competition": share * signals["worth"] * positives / list_len,
             "shown": shown,

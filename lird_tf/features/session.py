@@ -24,7 +24,7 @@ SIGNALS = Columns(
     log_worth=1,
     positive=1,  # The probability that it is taken, alone at the top of a list.
     worth=1,  # Its expected reward there.
-    information=1,  # What showing it would tell of the user's taste.
+    information=1,  # The share of a new user's uncertainty about its appeal that showing it would resolve.
 )
 # `belief` depends on the belief about taste alone, and no other group does.
 SESSION = Columns(traces=SESSION_CHANNELS * SPANS, leaving=2, belief=3)
@@ -87,12 +87,15 @@ class SessionFeatures(Filter):
         liking = tf.sigmoid((by_taste + logits.offset) * softening)
         positive = liking * logits.attention * tf.sigmoid(model.params["position"][0])
         worth = positive * tf.tensordot(logits.grades, self.parameters.worths, 1)
+        precision = positive * (1 - liking) * tf.square(softening * deviation)
+        resolved = precision / (1 + precision)
+        at_first = tf.reduce_sum(tf.square(logits.taste * model.params["spread"]), 2)
         signals = {
             "skipped": counts[:, :, -1],
             "log_worth": tf.log(worth + 1e-6),
             "positive": positive,
             "worth": worth,
-            "information": 8 * positive * (1 - liking) * (1 - softening),
+            "information": resolved * tf.square(deviation) / (at_first + 0.1),
         }
         return {name: column[:, :, None] for name, column in signals.items()}
 

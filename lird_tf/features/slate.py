@@ -18,6 +18,7 @@ class PartialList:
     def __init__(self, parameters: Parameters, candidates: Tensor) -> None:
         self._parameters, self._slot = parameters, 0
         self.topics = tf.gather(parameters.model["topic"], candidates)  # [B, C, P]
+        self._groups = tf.gather(parameters.model["group"], candidates)
         self._rivals = tf.zeros_like(candidates, tf.float32)
         self.positives = self._rivals[:, :1]  # [B, 1] expected of the list so far.
         # The probabilities [B, C] that at least 1, 2 and more items of the candidate's topic were taken before it.
@@ -26,14 +27,20 @@ class PartialList:
 
     def add(self, pick: Tensor, positive: Tensor) -> None:
         """Appends the candidates in the columns [B, 1], which are taken with the probabilities [B, 1]."""
-        alike = tf.matmul(lookup(self.topics, pick), self.topics, transpose_b=True)[:, 0]
+        alike, in_group = (
+            tf.matmul(lookup(of, pick), of, transpose_b=True)[:, 0] for of in (self.topics, self._groups)
+        )
         taken, fewer = positive * alike, [1.0, *self.at_least]
         self.at_least = [old + taken * (less - old) for less, old in zip(fewer, self.at_least, strict=False)]
-        self._slot, self._rivals, self.positives = self._slot + 1, self._rivals + alike, self.positives + positive
+        self._slot, self._rivals, self.positives = (
+            self._slot + 1,
+            self._rivals + alike * in_group,
+            self.positives + positive,
+        )
         self.share = self._parameters.positions[self._slot] * (
             self._earned(self._rivals + 1) - self._earned(self._rivals)
         )
 
     def _earned(self, count: Tensor) -> Tensor:
-        """By so many items of one topic together, which take attention from each other."""
+        """By so many substitutes together, which take attention from each other."""
         return count * tf.exp(-self._parameters.model["rivalry"] * tf.log(tf.maximum(count, 1.0)))

@@ -74,7 +74,7 @@ def _newest(history: np.ndarray, items: np.ndarray, levels: np.ndarray) -> tuple
     (count, steps, list_len), taken = items.shape, levels > 0
     order = np.argsort(~taken.reshape(count, -1), 1, kind="stable")
     positives = np.hstack([history[:, ::-1], np.take_along_axis(items.reshape(count, -1), order, 1)])
-    taken_in = np.hstack([np.full_like(history, -1 - LONG_AGO), order // list_len])
+    taken_in = np.hstack([0 * history + np.arange(-RECENT, 0), order // list_len])
     before = np.cumsum(taken.sum(2), 1) - taken.sum(2)
     at = np.arange(count)[:, None, None], before[:, :, None] + np.arange(RECENT)[::-1]
     return positives[at], np.minimum(np.arange(steps)[:, None] - 1 - taken_in[at], LONG_AGO)

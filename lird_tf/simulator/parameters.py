@@ -25,6 +25,7 @@ from lird_tf.simulator.traces import SHORT, SPANS
 
 MOST_OWN = 8192  # Items with parameters of their own. Rarer ones go by their embeddings.
 WELL_KNOWN = 30  # From so many positives on, an item's own rates are features. A rarer one's would leak its labels.
+GROUPS = 8  # Of substitutes, within a topic.
 TOPIC_UNITS, SESSION_UNITS = 16, 24
 # Precisions of the Gaussian priors on shared weights. What a user did long ago mostly shows their taste and does not
 # cause it. A model that mistook it would promise gains that do not exist, so a slow effect needs strong evidence.
@@ -69,6 +70,7 @@ def initial(items: ItemFeatures, counts: np.ndarray, list_len: int, leaving: flo
         "own_log_deviation": np.full(own, -3.0),
         "to_taste": np.eye(width, TASTE) + rng.normal(0, 0.1, (width, TASTE)),
         "to_topic": axes,
+        "to_group": rng.normal(0, 1, (width, GROUPS)),
         "to_traits": rng.normal(0, 0.3, (2, TRAITS + SENSITIVITIES)),
         "to_topic_traits": np.zeros((topics, TRAITS + SENSITIVITIES)),
         "to_topic_bias": np.zeros(topics),
@@ -113,14 +115,14 @@ def session_centre(lengths: np.ndarray, positives_a_list: float) -> np.ndarray:
 
 
 def _own_widths(topics: int, grades: int) -> list[int]:
-    return [TASTE, topics, 1, grades, TRAITS + SENSITIVITIES]
+    return [TASTE, topics, GROUPS, 1, grades, TRAITS + SENSITIVITIES]
 
 
 def model_params(learned: Params, own: Tensor, items: ItemFeatures, rows: Tensor, centre: np.ndarray) -> Params:
     """What a ResponseModel reads, for these item rows. `own` is the mean of the items' own parameters, or a draw."""
     directions, whitened, rates, slots = (tf.gather(table, rows) for table in items)
     widths = _own_widths(learned["cross"].shape[0], learned["base_grade"].shape[0])
-    taste, topic, bias, grade, traits = tf.split(tf.gather(own, slots) * present(slots)[:, None], widths, 1)
+    taste, topic, group, bias, grade, traits = tf.split(tf.gather(own, slots) * present(slots)[:, None], widths, 1)
     topic = tf.nn.softmax(directions @ learned["to_topic"] + 4 * topic) * present(rows)[:, None]
     traits += rates @ learned["to_traits"] + topic @ learned["to_topic_traits"]
     gain, spread = tf.exp(learned["log_gain"]), tf.exp(learned["log_spread"])
@@ -130,6 +132,7 @@ def model_params(learned: Params, own: Tensor, items: ItemFeatures, rows: Tensor
         "bias": gain * (learned["base_bias"] + bias[:, 0] + tf.reduce_sum(topic * learned["to_topic_bias"], 1)),
         "grade": learned["base_grade"] + grade,
         "topic": topic,
+        "group": tf.nn.softmax(whitened @ learned["to_group"] + 4 * group),
         "traits": traits[:, :TRAITS],
         "sensitivity": traits[:, TRAITS:],
         "gain": gain,

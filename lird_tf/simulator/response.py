@@ -3,7 +3,7 @@
     P(positive at position k) = attention × σ(appeal)        P(the user leaves after a list) = σ(leaving)
 
 Appeal is the item against the user's hidden taste, the user's past with that very item, and what the session has done
-to the item's topic. Attention falls with the position, with similar items in the list and, if the log says so, to
+to the item's topic. Attention falls with the position, with substitutes in the list and, if the log says so, to
 nothing once an item is taken.
 
 What a session does is learned, not written here. Each list leaves traces by topic and for the whole session: what was
@@ -86,7 +86,10 @@ class ResponseModel:
         )
 
     def begin(self, history: Tensor) -> tuple[Traces, Tensor]:
-        """The traces, and the expected taste [B, Z], that the newest positives of earlier sessions leave."""
+        """The traces, and the expected taste [B, Z], that the newest positives of earlier sessions leave.
+
+        They count as one list each, just before this session. Only a log with returning users can teach otherwise.
+        """
         params, recent = self.params, tf.ensure_shape(history[:, :RECENT], [None, RECENT])
         each = self._values(recent, recent)[0][..., None] * (traces.impulse(RECENT) * params["carry"])[:, None]
         each = tf.reshape(each, [-1, RECENT, TOPIC_CHANNELS * SPANS])
@@ -95,7 +98,9 @@ class ResponseModel:
         taste = tf.reduce_sum(tf.gather(params["taste"], recent) * taken, 1) / (tf.reduce_sum(taken, 1) + 2)
         session = tf.zeros([tf.shape(recent)[0], SESSION_CHANNELS, SPANS])
         topics = tf.reshape(topics, [-1, self.topics, TOPIC_CHANNELS, SPANS])
-        return Traces(topics, session, recent, 0 * recent + LONG_AGO), taste * params["recall"]
+        return Traces(topics, session, recent, 0 * recent + tf.minimum(tf.range(RECENT), LONG_AGO)), taste * params[
+            "recall"
+        ]
 
     def advance(self, before: Traces, items: Tensor, levels: Tensor) -> Traces:
         by_item, by_session = self._values(items, levels)
@@ -205,9 +210,13 @@ class ResponseModel:
         )
 
     def in_list(self, effects: Effects, items: Tensor, counts: Tensor) -> Logits:
-        """For a list [B, K], in which similar items share attention."""
-        logits, topics = self.alone(effects, items, counts), tf.gather(self.params["topic"], items)
-        rivals = tf.reduce_sum(topics * (tf.reduce_sum(topics, 1, keepdims=True) - topics), 2)
+        """For a list [B, K], in which substitutes share attention. Those are of one topic, and one group within it."""
+        logits, (topics, groups) = (
+            self.alone(effects, items, counts),
+            (tf.gather(self.params[name], items) for name in ("topic", "group")),
+        )
+        alike = tf.matmul(topics, topics, transpose_b=True) * tf.matmul(groups, groups, transpose_b=True)
+        rivals = tf.reduce_sum(alike * (1 - np.eye(self.list_len, dtype=np.float32)), 2)
         return logits._replace(attention=logits.attention * tf.exp(-self.params["rivalry"] * tf.log1p(rivals)))
 
     def noticed(self, logits: Logits, after_positive: Tensor) -> Tensor:
