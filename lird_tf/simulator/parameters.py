@@ -30,6 +30,7 @@ TOPIC_UNITS, SESSION_UNITS = 16, 24
 # Precisions of the Gaussian priors on shared weights. What a user did long ago mostly shows their taste and does not
 # cause it. A model that mistook it would promise gains that do not exist, so a slow effect needs strong evidence.
 WEIGHT_PRECISION, DIRECT_PRECISION, SLOW_PRECISION = 10.0, 100.0, 1000.0
+AGE_STEP = 2.0  # The price of a change in freshness from one age to the next. The oldest ages are seldom seen.
 _PENALISED = (
     *("topic0/kernel", "topic1/kernel", "session0/kernel", "session1/kernel", "leaving/kernel", "cross", "load/kernel"),
     *("to_taste", "to_traits", "to_topic_traits", "to_topic_bias"),
@@ -157,6 +158,7 @@ def penalty(learned: Params, least_variance: Tensor) -> Tensor:
     slow = (tf.reshape(learned[name], [TOPIC_CHANNELS, SPANS, -1]) for name in ("topic0/kernel", "topic/direct"))
     return (
         divergence
+        + AGE_STEP * tf.reduce_sum(tf.abs(learned["by_age"][1:] - learned["by_age"][:-1]))
         + WEIGHT_PRECISION * tf.add_n([tf.nn.l2_loss(learned[name]) for name in _PENALISED])
         + DIRECT_PRECISION * tf.nn.l2_loss(learned["topic/direct"])
         + SLOW_PRECISION * tf.add_n([tf.nn.l2_loss(weights[:, SHORT:]) for weights in slow])
