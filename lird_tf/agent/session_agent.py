@@ -17,8 +17,8 @@ from lird_tf.nets.graph import Session, Tensor, tf, variables
 # tastes are Gaussian, so nearly any topic will do for them, while real users tend to have a few clear favourites.
 CURIOSITY = 2.5
 HALVING = 1000  # Learning rates and exploration fall as 1 / (1 + updates / this), whatever --episodes is.
-# Ridge penalties on what the critic adds to the known slopes. Few columns can matter, and noise reaches them all.
-SUPERVISED_RIDGE, IMMEDIATE_RIDGE = 1.0, 0.001
+FIRM, LOOSE = 1.0, 0.003  # Ridge penalties.
+NEGLIGIBLE = 0.3  # In positives: a smaller effect on one topic is more likely an error of V than a real one.
 
 
 def make_agent(sess: Session, parts: PolicyParts, config: Config) -> Agent:
@@ -58,6 +58,17 @@ class SessionAgent(Agent):
         value = critic.network.dueling(critic.target_params, at, critic.network.encode(critic.target_params, at)).value
         return critic.gamma * (1 - batch.terminated[:, None]) * value
 
+    def _penalty(self, slopes: Tensor, happened: Tensor) -> Tensor:
+        """Few columns can matter, and noise reaches them all. So slopes are shrunk toward the known ones. [B, 1]."""
+        columns, list_len = self._shortlist.columns, self.critic.network.list_len
+        ridge = self._by_column(supervised=FIRM, information=FIRM, worth=LOOSE, positive=LOOSE, competition=LOOSE)
+        on_topics, by_topic = (
+            columns.take(tf.reshape(part, [-1, list_len, columns.width]), "topics") for part in (slopes, happened)
+        )
+        # A lasso, weighted so that each slope on a topic loses the same amount, however seldom the topic is shown.
+        lasso = 2 * NEGLIGIBLE * tf.abs(on_topics[:, 0]) * tf.square(tf.reduce_sum(by_topic, 1))
+        return tf.reduce_sum(tf.concat([ridge * tf.square(slopes - self._known_slopes), lasso], 1), 1, keepdims=True)
+
     def _update(self, batch: Transition, importance: Tensor) -> Update:
         actor, critic, space = self.actor, self.critic, self._shortlist
         inputs, lasting = network_inputs(space, batch.observation), self._by_column(shown=1, taken=1, topics=1)
@@ -78,17 +89,8 @@ class SessionAgent(Agent):
             error = target - now._replace(slopes=tf.stop_gradient(slopes)).q_value(planned)
             later = caused - now._replace(value=tf.stop_gradient(value - immediate)).q_value(happened * lasting)
             rest = target - caused - now._replace(value=immediate).q_value(planned * (1 - lasting))
-            ridge = self._by_column(
-                supervised=SUPERVISED_RIDGE,
-                worth=IMMEDIATE_RIDGE,
-                positive=IMMEDIATE_RIDGE,
-                information=SUPERVISED_RIDGE,
-                competition=IMMEDIATE_RIDGE,
-            )
-            misfit = tf.reduce_mean(importance[:, None] * (tf.square(error) + tf.square(later) + tf.square(rest)))
-            critic_step = critic.minimize(
-                misfit + tf.reduce_mean(tf.reduce_sum(ridge * tf.square(slopes - self._known_slopes), 1))
-            )
+            misfit = importance[:, None] * (tf.square(error) + tf.square(later) + tf.square(rest))
+            critic_step = critic.minimize(tf.reduce_mean(misfit + self._penalty(slopes, happened)))
         # Q is linear in the list, so ∇ₐQ is the slopes, and they flow into the weights.
         with tf.name_scope("actor_step"):
             actor_step = actor.ascend(actor.network(actor.params, *inputs), tf.stop_gradient(slopes), *inputs)

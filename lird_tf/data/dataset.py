@@ -23,7 +23,7 @@ from lird_tf.randomness import generator
 NEWEST_LISTS = 120  # The lists of one user on which a simulator is checked.
 LONGER = 4  # A good policy may keep users this many times as long as the log's long sessions.
 MOST_EPISODE = 400
-BUDGET = 10_000, 200_000  # The fewest and the most transitions that DDPG gets by default.
+BUDGET = 10_000, 130_000  # The fewest and the most transitions that DDPG gets by default.
 MOST_SIMULATED = 1_500_000  # Positives that get sampled skips. The simulators would not read more.
 
 
