@@ -20,12 +20,12 @@ from lird_tf.training.sweep import Job, run_job
 
 HOME = (logs.RUNS / "experiments/sardine").resolve()
 LOGGED_USERS, NEW_USERS, LIST_LEN = 600, 60, 10
-RUNS: dict[str, dict[str, Any]] = {"full": {}, "myopic": {"gamma": 0.0}, "single": {"ensemble": 1}}
+RUNS: dict[str, dict[str, Any]] = {"full": {}, "myopic": {"gamma": 0.0}, "ensemble": {"ensemble": 3}}
 POLICIES = {
     "Top-K by the simulator": ("full", "top_k"),
     "The warm start": ("full", "warm_start"),
     "DDPG with γ = 0": ("myopic", "ddpg"),
-    "DDPG with one simulator": ("single", "ddpg"),
+    "DDPG with three simulators": ("ensemble", "ddpg"),
     "LIRD, the full method": ("full", "shipped"),
 }
 Visit = Callable[[np.ndarray, np.ndarray], np.ndarray]  # Hears a list and its clicks, and gives the next list.

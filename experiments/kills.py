@@ -17,7 +17,7 @@ from experiments import logs
 from lird_tf.storage.folder import RunFolder
 
 HOME = logs.RUNS / "kills"
-FLAGS = "--episodes=320 --parallel_sessions=16 --batch_size=32 --replay_size=300 --simulator_steps=30 --ensemble=1"
+FLAGS = "--episodes=320 --parallel_sessions=16 --batch_size=32 --replay_size=300 --simulator_steps=30"
 
 
 def attempt(name: str, seconds: float | None) -> bool:

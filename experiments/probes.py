@@ -45,7 +45,7 @@ def updates(items: str) -> float:
         sess.run(tf.global_variables_initializer())
         now, later = (CatalogueObservation(rows(config.weights_len), rows(0)) for _ in range(2))
         picks, rewards = rows(config.list_len), rng.random(10_000, np.float32)
-        trainer.store(Transition(now, picks, rewards, later, 0 * rewards, 0 * picks))
+        trainer.store(Transition(now, picks, rewards, later, 0 * rewards, 0 * picks, picks))
         return 5 / _median_seconds(lambda: [trainer.update() for _ in range(5)], 8)
 
 
@@ -100,12 +100,16 @@ def recall(run_dir: str) -> float:
     from lird_tf.training.stages import Stages
 
     histories = _histories(run_dir, 200)
-    usual = Recommender.load(run_dir).recommend(histories)
     folder = RunFolder(run_dir)
     parts = Stages(kept_log.dataset(folder), folder).policy
-    with mock.patch.multiple(history, SHORTLIST=10**9, WHOLE=10**9):
-        graphs = save_policy(parts, parts.warm_start, folder.config()).graphs
-    with mock.patch.object(policies, "read", return_value=policies.read(folder, "shipped")._replace(graphs=graphs)):
+    parts = parts._replace(shortlist=parts.shortlist._replace(size=len(parts.embeddings)))
+    name = folder.read_json("metrics.json")["shipped"].replace("habits", "warm_start")  # Habits draw their lists.
+    usual = Recommender.load(run_dir, name).recommend(histories)
+    saved = policies.read(folder, name)
+    actor = {path.removeprefix("actor/"): array for path, array in saved.weights.items() if path.startswith("actor/")}
+    with mock.patch.object(history, "WHOLE", 10**9):
+        graphs = save_policy(parts, actor, folder.config()).graphs
+    with mock.patch.object(policies, "read", return_value=saved._replace(graphs=graphs)):
         model = Recommender.load(run_dir)
     exact = [model.recommend([one])[0] for one in histories]
     return sum(len(set(a) & set(b)) for a, b in zip(usual, exact, strict=True)) / sum(map(len, exact))

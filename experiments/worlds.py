@@ -78,7 +78,7 @@ def measure(task: tuple[str, int]) -> Result:
         policies |= {policy: _served(run.path, policy) for policy in ("warm_start", "shipped")}
         worths = {policy: world.worths(new, users[LOGGED_USERS:]).tolist() for policy, new in policies.items()}
         metrics = run.read_json("metrics.json")
-        told = {"shipped": metrics["shipped"], "estimate": metrics["rule"].get("estimate")}
+        told = {"shipped": metrics["shipped"], "estimate": metrics["rule"]["estimate"]}
         folder.write_json("result.json", {"worths": worths, "seconds": seconds, **told})
     return folder.read_json("result.json")
 

@@ -1,8 +1,10 @@
 import os
+from pathlib import Path
 
 os.environ.setdefault("TF_CPP_MIN_LOG_LEVEL", "3")
 os.environ.setdefault("TF_ENABLE_ONEDNN_OPTS", "0")
 
+import bait_world
 import grocery_world
 import pandas as pd
 import pytest
@@ -55,12 +57,41 @@ def shop_stages(shop_data, shop_run):
 
 
 @pytest.fixture(scope="session")
+def bait_config(tmp_path_factory):
+    """The defaults, on a smaller budget."""
+    folder = tmp_path_factory.mktemp("bait")
+    bait_world.make_log(users=2000).to_csv(folder / "log.csv", index=False)
+    files = {"log": str(folder / "log.csv"), "run_dir": str(folder / "run")}
+    return Config(**files, list_len=bait_world.LIST_LEN, weights_len=2, simulator_steps=200, episodes=2048)
+
+
+@pytest.fixture(scope="session")
+def bait_run(bait_config):
+    train_run(bait_config)
+    return Path(bait_config.run_dir)
+
+
+@pytest.fixture(scope="session")
 def purchases(tmp_path_factory):
     """A log of positives only, in baskets."""
     log, path = grocery_world.make_log(users=60), tmp_path_factory.mktemp("purchases") / "log.csv"
     log = log[log.feedback != "skip"].assign(session=log.list // 5).drop_duplicates(["user", "session", "item"])
     log[["user", "session", "item", "time"]].to_csv(path, index=False)
     return path
+
+
+@pytest.fixture(scope="session")
+def positives_config(purchases):
+    """Replay is smaller than the run, so that resuming has to rebuild one that has wrapped around."""
+    small = {"weights_len": 2, "simulator_steps": 10, "parallel_sessions": 8, "batch_size": 16, "replay_size": 100}
+    return Config(log=str(purchases), run_dir=str(purchases.with_name("run")), episodes=72, **small)
+
+
+@pytest.fixture(scope="session")
+def positives_run(positives_config):
+    """A short run of the default method, whose policy reads long histories through its tables."""
+    train_run(positives_config)
+    return Path(positives_config.run_dir)
 
 
 @pytest.fixture(scope="session")

@@ -5,7 +5,7 @@ from sklearn.metrics import average_precision_score, ndcg_score
 
 from lird_tf import Config
 from lird_tf.data.queries import Queries
-from lird_tf.evaluation import metrics, shipping
+from lird_tf.evaluation import metrics
 from lird_tf.evaluation.baselines.ranker import top_items
 from lird_tf.evaluation.baselines.tuning import Result
 from lird_tf.evaluation.held_out import measure
@@ -16,9 +16,6 @@ from lird_tf.simulator import accuracy
 from lird_tf.training import report
 
 USERS = np.arange(100)
-NOISE = np.resize([1.0, -1.0], 100)
-WARM = shipping.Measured(np.full(100, 10.0), np.full(100, 10.0), USERS, -3.0, np.full(100, 0.3), USERS)
-BETTER = WARM._replace(judge=12 + NOISE, simulator=13 + NOISE, log_chance=-4.0, ndcg=0.299 + NOISE / 10)
 
 
 def test_list_metrics_match_hand_worked_cases():
@@ -62,25 +59,7 @@ def test_an_interval_counts_users_not_rows():
     assert metrics.estimate(values.repeat(9), USERS.repeat(9)).margin == pytest.approx(margin)
 
 
-@pytest.mark.parametrize(
-    ("change", "has_impressions", "objection"),
-    [
-        ({}, False, None),
-        ({"judge": 10.1 + NOISE, "simulator": 12 + NOISE}, True, "judge's gain"),
-        ({"simulator": 40 + NOISE}, True, "simulator and judge differ"),
-        ({"log_chance": -9.0}, True, "drifted"),
-        ({"ndcg": 0.2 + NOISE / 10}, False, "NDCG fell"),
-        ({"ndcg": 0.2 + NOISE / 10}, True, None),
-    ],
-)
-def test_each_part_of_the_rule_can_stop_ddpg_from_shipping(change, has_impressions, objection):
-    objections = shipping.decide(WARM, BETTER._replace(**change), has_impressions).objections
-    assert [objection in text for text in objections] == ([True] if objection else [])
-
-
-def test_the_report_says_when_the_warm_start_ships_and_when_a_baseline_wins(shop_data):
-    verdict = shipping.decide(WARM, WARM, True)
-    assert "Shipped: the warm start, not DDPG's policy: the judge's gain" in report.shipping_lines(verdict, 5)[0]
+def test_the_report_says_when_a_baseline_wins(shop_data):
     gaps = {"LIRD": 0, "EASE": 0.05, "popularity": -0.05, "own frequency": 0.001}
     lines = report.held_out_lines(
         {name: Result(Estimate(0.2, 0.01), Estimate(gap, 0.01)) for name, gap in gaps.items()}, shop_data

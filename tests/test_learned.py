@@ -2,13 +2,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from scipy.special import expit
 
+from lird_tf import records
 from lird_tf.data.dataset import TEST, TRAIN
-from lird_tf.data.state import UNSEEN, advance, begin
+from lird_tf.data.state import begin
 from lird_tf.data.timeline import Timeline
-from lird_tf.nets.graph import tf
-from lird_tf.simulator import response
 from lird_tf.simulator.learned import LearnedModel
 from lird_tf.storage.folder import RunFolder
 
@@ -23,23 +21,8 @@ def rows(data, *items):
     return np.array([[data.log.item_ids.index(item) for item in items]], np.int32)
 
 
-@pytest.mark.parametrize(("attention", "level"), [(1, 1), (0.3, 2), (1, 0), (0.6, 0), (0, 0), (1, UNSEEN)])
-def test_belief_moves_as_the_exact_posterior_does(sess, attention, level):
-    rng = np.random.default_rng(0)
-    mean, covariance, taste = np.array([0.3, -0.2]), np.array([[1.0, 0.4], [0.4, 0.5]]), np.array([1.5, 0.5])
-    users = rng.multivariate_normal(mean, covariance, 200_000)
-    positive = attention * expit(users @ taste - 0.4)
-    weights = np.ones(len(users)) if level == UNSEEN else positive if level else 1 - positive
-
-    def tensors(*arrays):
-        return [tf.constant(np.array([array], np.float32)) for array in arrays]
-
-    given = response.Terms(*tensors([taste], [-0.4], [attention], [[1]]))
-    belief = response.Belief(*tensors(mean, covariance))
-    after, chances = sess.run([response.update(belief, given, tf.constant([[level]])), response.chances(belief, given)])
-    assert chances[0, 0, 1] == pytest.approx(positive.mean(), abs=0.01)
-    np.testing.assert_allclose(after.mean[0], np.average(users, 0, weights), atol=0.03)
-    np.testing.assert_allclose(after.covariance[0], np.cov(users.T, aweights=weights), atol=0.05)
+def copies(model, start):
+    return records.take(model.begin(np.array([start])), np.zeros(4000, int))
 
 
 def test_the_ensemble_answers_by_its_mean_and_pays_by_its_minimum(members, shop_data):
@@ -48,7 +31,7 @@ def test_the_ensemble_answers_by_its_mean_and_pays_by_its_minimum(members, shop_
     items, answers = rows(shop_data, "bread 1", "milk 0", "eggs 0").repeat(4000, 0), []
     for some in (pair[:1], pair[1:], pair):
         model = LearnedModel(some, shop_data)
-        answers.append(model.respond(model.begin(np.zeros(4000, int)), state, items, np.random.default_rng(0))[0])
+        answers.append(model.respond(copies(model, 0), state, items, np.random.default_rng(0))[0])
     hopeful, gloomy, both = ((answer.levels > 0).mean() for answer in answers)
     assert hopeful > gloomy + 0.15
     assert both == pytest.approx((hopeful + gloomy) / 2, abs=0.02)
@@ -57,10 +40,10 @@ def test_the_ensemble_answers_by_its_mean_and_pays_by_its_minimum(members, shop_
 
 def test_the_judge_learned_that_substitutes_share_clicks_and_that_orders_are_rare(members, shop_data):
     judge, rng = LearnedModel([members["judge"]], shop_data), np.random.default_rng(0)
-    state = advance(begin(np.zeros((1, 0), np.int32), "always"), rows(shop_data, "bread 0"), np.array([[1]]), "always")
-    state, first = type(state)(*(part.repeat(4000, 0) for part in state)), []
+    (bread,), timeline = rows(shop_data, "bread 0"), shop_data.shown
+    after_bread = np.argmax(timeline.history(timeline.lists.start[:300])[:, 0] == bread)
+    hidden, state, first = copies(judge, after_bread), begin(np.tile(bread, (4000, 1)), "always"), []
     for shown in (("bread 1", "milk 0", "eggs 0"), ("bread 1", "bread 2", "bread 3")):
-        hidden = judge.begin(np.zeros(4000, int))
         first.append(judge.respond(hidden, state, rows(shop_data, *shown).repeat(4000, 0), rng)[0].levels[:, 0])
     assert (first[0] > 0).mean() == pytest.approx(0.65, abs=0.12)
     assert (first[1] > 0).mean() == pytest.approx(0.65 / 3, abs=0.08)

@@ -46,9 +46,9 @@ def test_ddpg_learns_to_keep_the_users_of_an_environment(tmp_path, lird):
     env.item_ids = ["", "bait 1", "bait 2", "fair 1", "fair 2", "dull 1", "dull 2"]
     model = lird_tf.train(env, tmp_path, episodes=1024, parallel_sessions=64, updates_per_step=6, noise=0.3, **SMALL)
     assert model.recommend([[]])[0][0].startswith("fair")
-    rule = json.loads((tmp_path / "metrics.json").read_text())["rule"]
-    assert rule["judge_return_warm_start"] == pytest.approx(0.95 / 0.6, abs=0.3)  # What bait alone earns.
-    assert rule["judge_return_ddpg"] > 0.85 * 12 * 0.5  # Of what the fair items earn.
+    sessions = json.loads((tmp_path / "metrics.json").read_text())["rule"]["sessions"]
+    assert sessions["warm_start"]["worth"]["mean"] == pytest.approx(0.95 / 0.6, abs=0.3)  # What bait alone earns.
+    assert sessions["ddpg"]["worth"]["mean"] > 0.85 * 12 * 0.5  # Of what the fair items earn.
     with pytest.raises(InputError, match=r"lird_tf.train\(env"):
         lird(f"--flagfile={tmp_path / 'flags.cfg'}", "--log=events.csv")
 

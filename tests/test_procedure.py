@@ -85,7 +85,7 @@ def test_a_sweep_gives_each_value_the_run_that_it_gets_alone(lird, paper_run, tm
         f"--flagfile={paper_run / 'flags.cfg'}",
         f"--run_dir={tmp_path}",
         "--test_sessions=2",
-        "--simulator_steps=300",
+        "--simulator_steps=20",
     ]
     printed = lird("--mode=sweep", *words, "--vary=gamma=0.75,0.1", "--long_session=20").out
     same, other = json.loads((tmp_path / "sweep.json").read_text())

@@ -6,7 +6,9 @@ import pytest
 
 from lird_tf import InputError, Recommender
 from lird_tf.agent.policy import save_policy
-from lird_tf.storage import policies
+from lird_tf.storage import kept_log, policies
+from lird_tf.storage.folder import RunFolder
+from lird_tf.training.stages import Stages
 
 
 def test_empty_and_unknown_histories_get_the_same_full_list(shop_model):
@@ -37,10 +39,10 @@ def test_a_session_starts_like_a_history_and_follows_its_feedback(shop_model):
     assert set(map(world.kind_of, session.recommend())) == set(world.MEALS[1])
 
 
-def test_the_warm_start_does_not_repeat_a_skipped_list(shop_run):
-    session = Recommender.load(shop_run, "warm_start").start_session(["bread 0"])
+def test_the_warm_start_of_a_log_without_skips_does_not_repeat_a_skipped_list(positives_run):
+    session = Recommender.load(positives_run, "warm_start").start_session(["bread 0"])
     first = session.recommend()
-    session.observe(first, ["skip"] * 3)
+    session.observe(first, ["skip"] * 4)
     assert len(set(first) & set(session.recommend())) <= 1
 
 
@@ -87,13 +89,13 @@ def test_threads_get_the_lists_that_one_thread_gets(shop_run):
         assert list(threads.map(visit, world.ITEMS * 4)) == list(map(visit, world.ITEMS * 4))
 
 
-def test_the_pool_of_a_large_catalogue_gives_the_lists_of_the_whole(shop_run, shop_stages, monkeypatch):
-    whole = Recommender.load(shop_run)
+def test_the_pool_of_a_large_catalogue_gives_the_lists_of_the_whole(positives_run, monkeypatch):
+    whole, folder = Recommender.load(positives_run, "warm_start"), RunFolder(positives_run)
     monkeypatch.setattr("lird_tf.features.history.WHOLE", 0)
     monkeypatch.setattr("lird_tf.features.history.POPULAR", 24)
-    parts, read = shop_stages.policy, policies.read
+    parts, read = Stages(kept_log.dataset(folder), folder).policy, policies.read
     graphs = save_policy(parts, parts.warm_start, whole.config).graphs
     monkeypatch.setattr(policies, "read", lambda *named: read(*named)._replace(graphs=graphs))
-    pooled, histories = Recommender.load(shop_run), [world.ITEMS[:end] for end in range(24)]
+    pooled, histories = Recommender.load(positives_run, "warm_start"), [world.ITEMS[:end] for end in range(24)]
     for limits in ({}, {"exclude": histories}, {"available": world.ITEMS[::5]}):
         assert pooled.recommend(histories, **limits) == whole.recommend(histories, **limits)

@@ -8,7 +8,7 @@ from lird_tf.agent.replay import FLOOR, Replay, Transition
 
 def numbered(numbers):
     numbers = np.array(numbers)
-    return Transition(*[numbers] * 6)
+    return Transition(*[numbers] * len(Transition._fields))
 
 
 @pytest.mark.parametrize("alpha", [0, 0.6, 1])

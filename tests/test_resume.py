@@ -7,7 +7,7 @@ import signal
 import subprocess
 import sys
 import time
-from dataclasses import replace
+from dataclasses import asdict, replace
 
 import numpy as np
 import pandas as pd
@@ -20,10 +20,6 @@ from lird_tf.nets.graph import tf, variables
 from lird_tf.storage.checkpoints import Checkpoints
 from lird_tf.storage.folder import RunFolder
 from lird_tf.training.start import train_run
-
-# Replay is smaller than the run, so that resuming has to rebuild one that has wrapped around.
-SMALL = {"weights_len": 2, "ensemble": 1, "simulator_steps": 10, "parallel_sessions": 8, "batch_size": 16}
-SMALL |= {"replay_size": 100, "episodes": 72}
 
 
 def outcome(run_dir):
@@ -38,11 +34,9 @@ def command(config):
     return [sys.executable, "-m", "lird_tf.main", *flags.as_flagfile(config).splitlines()]
 
 
-@pytest.fixture(scope="module")
-def unbroken(purchases, tmp_path_factory):
-    config = Config(log=str(purchases), run_dir=str(tmp_path_factory.mktemp("unbroken")), **SMALL)
-    train_run(config)
-    return config
+@pytest.fixture
+def unbroken(positives_config, positives_run):
+    return positives_config
 
 
 @pytest.fixture
@@ -60,7 +54,8 @@ def test_a_killed_run_from_a_file_ends_as_an_unbroken_one_even_from_a_dataframe(
             time.sleep(0.005)
         process.kill()
     assert process.returncode == -signal.SIGKILL
-    model = lird_tf.train(pd.read_csv(config.log), tmp_path, **SMALL)
+    small = {name: value for name, value in asdict(config).items() if value != getattr(Config(), name)}
+    model = lird_tf.train(pd.read_csv(small.pop("log")), **small)
     assert "Resuming after round" in capsys.readouterr().out
     np.testing.assert_equal(outcome(tmp_path), outcome(unbroken.run_dir))
     assert len(model.recommend([[]])[0]) == 4

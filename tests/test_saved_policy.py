@@ -15,7 +15,7 @@ from lird_tf.data.split import TEST
 from lird_tf.evaluation.evaluator import Evaluator
 from lird_tf.evaluation.held_out import QUERIES, HeldOut
 from lird_tf.policy.loaded import ImportedPolicy, LoadedPolicy
-from lird_tf.storage import policies
+from lird_tf.storage import kept_log, policies
 from lird_tf.storage.folder import RunFolder
 
 # A hung child ends by its alarm. The second fork comes after the parent's TensorFlow has started its threads.
@@ -67,10 +67,10 @@ def test_the_lists_that_are_evaluated_are_the_lists_that_are_served(shop_run, sh
             session.observe(items, feedback)
 
 
-def test_the_reported_ndcg_is_the_saved_policys_before_its_tables_saw_the_test_users(shop_run, shop_data):
-    folder = RunFolder(shop_run)
+def test_the_reported_ndcg_is_the_saved_policys_before_its_tables_saw_the_test_users(positives_run):
+    folder = RunFolder(positives_run)
     evaluated, served = (policies.read(folder, "shipped", use) for use in ("evaluated", "served"))
-    scores = HeldOut(shop_data, TEST, QUERIES, "test").score(LoadedPolicy(evaluated, 3))
+    scores = HeldOut(kept_log.dataset(folder), TEST, QUERIES, "test").score(LoadedPolicy(evaluated, 4))
     assert scores.values["NDCG"].mean() == folder.read_json("metrics.json")["held_out"]["LIRD"]["ndcg"]["mean"]
     differing = {path for path, array in served.weights.items() if not np.array_equal(array, evaluated.weights[path])}
     assert {path.split("/")[0] for path in differing} == {"tables"}

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from lird_tf import Config, InputError, Recommender, records
-from lird_tf.agent import warm_start
+from lird_tf.agent import supervised, warm_start
 from lird_tf.data.dataset import load_dataset, make_dataset
 from lird_tf.data.split import TEST, TRAIN, VALIDATION
 from lird_tf.features import cooccurrence
@@ -18,11 +18,11 @@ from lird_tf.storage.folder import RunFolder
 from lird_tf.training.stages import Stages
 from lird_tf.training.start import train_run
 
-SMALL = {"weights_len": 1, "item_dim": 4, "gru_units": 2, "list_len": 2, "ensemble": 1, "simulator_steps": 4}
+SMALL = {"weights_len": 1, "item_dim": 4, "gru_units": 2, "list_len": 2, "simulator_steps": 4}
 
 
 def test_changing_test_users_events_changes_no_fitted_stage(shop_log, tmp_path, monkeypatch):
-    monkeypatch.setattr(warm_start, "QUERIES", 500)
+    monkeypatch.setattr(warm_start, "FEWER_QUERIES", 500)
     data = load_dataset(Config(log=str(shop_log), where="user ~ 0$", **SMALL))
     events, rng = data.log.events, np.random.default_rng(0)
     tested = data.part[events.session] == TEST
@@ -35,7 +35,9 @@ def test_changing_test_users_events_changes_no_fitted_stage(shop_log, tmp_path, 
         folder = RunFolder(tmp_path / name)
         stages = Stages(make_dataset(data.config, replace(data.log, events=some), None, data.part), folder)
         predictions = [model.predict(data.lists(VALIDATION)) for model in stages.user_models().values()]
-        fitted.append([stages.policy, stages.reward_unit, predictions, len(list(folder.path.glob("stages/*")))])
+        fitted.append(
+            [stages.policy, stages.habits, stages.reward_unit, predictions, len(list(folder.path.glob("stages/*")))]
+        )
     assert (events.level != other.level).sum() > 50
     np.testing.assert_equal(*fitted)
 
@@ -50,11 +52,11 @@ def test_the_warm_start_reads_a_user_through_tables_that_have_not_seen_that_user
         user_ids=ids[1:61], kind=Kind.POSITIVES, has_sessions=True, summary="", rewards="", seconds=None,
     )  # fmt: skip
     data = make_dataset(Config(**SMALL), log, None, np.resize([TRAIN] * 8 + [VALIDATION, TEST], 60))
-    tables = warm_start.fit_tables(data, TRAIN)
+    tables = supervised.fit_tables(data, TRAIN)
 
     def linked():
         """The share of the second items whose signals differ from those of an item that the user never took."""
-        examples, _ = warm_start.prepare_examples(sess, data, tables, tf.zeros([121, 4]))
+        examples, _ = supervised.prepare_examples(sess, data, tables, tf.zeros([121, 4]), supervised.Task(1000, 121))
         examples = records.take(examples, examples.recent.any(1))
         votes = np.abs(examples.signals[:, :, 5:12]).sum(2)
         assert len(votes) == 48

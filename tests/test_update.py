@@ -9,6 +9,7 @@ from lird_tf import Config
 from lird_tf.agent.ddpg import Agent
 from lird_tf.agent.policy import PolicyParts
 from lird_tf.agent.replay import Transition
+from lird_tf.agent.session_agent import SessionAgent
 from lird_tf.agent.trainer import Trainer
 from lird_tf.data.state import advance, begin
 from lird_tf.nets.graph import Function, floats, ints, tf
@@ -33,7 +34,8 @@ def transitions(agent, rng):
     observation = agent.observation(state, memory)
     choice, levels = agent.explore(observation, rng.normal(size=(B, agent.actor.a_dim))), rng.integers(3, size=(B, 3))
     later = agent.observation(advance(state, choice.items, levels, "session"), memory)
-    return Transition(observation, choice.picks, rng.random(B), later, rng.integers(2, size=B).astype(float), levels)
+    rewards, ended = rng.random(B), rng.integers(2, size=B).astype(float)
+    return Transition(observation, choice.picks, rewards, later, ended, levels, choice.greedy)
 
 
 def by_hand(sess, agent, embeddings):
@@ -91,8 +93,29 @@ def test_one_call_equals_the_methods_one_by_one(sess, networks):
     assert_both_ways_agree(sess, make_agent(sess, replace(PLAIN, **networks)), EMBEDDINGS)
 
 
-def test_one_call_equals_the_methods_with_the_defaults_too(sess, shop_data, shop_stages):
+def test_one_call_equals_the_methods_on_a_shortlist_too(sess, shop_data, shop_stages):
     assert_both_ways_agree(sess, make_agent(sess, shop_data.config, shop_stages.policy), shop_stages.embeddings)
+
+
+def test_the_session_agents_target_is_the_reward_and_the_value_of_those_who_stay(sess, shop_data, shop_stages):
+    config, rng = replace(shop_data.config, batch_size=B), np.random.default_rng(4)
+    agent = SessionAgent(sess, shop_stages.policy, config)
+    sess.run(tf.global_variables_initializer())
+    critic, space = agent.critic, agent.space
+    for variable in critic.network_params + critic.target_network_params:
+        variable.load(rng.normal(0, 0.1, variable.shape))
+    batch = transitions(agent, rng)._replace(terminated=rng.random(B))
+    vectors = Function(sess, "vectors", space.action, space.example_observation, ints(3))
+
+    def q_value(predict, seen, picks):
+        state, greedy = shop_stages.embeddings[seen.recent].reshape(B, -1), vectors(seen, batch.greedy)
+        return predict(state, vectors(seen, picks), (seen.recent > 0).sum(1), context=seen.context, greedy=greedy)[:, 0]
+
+    later = q_value(critic.predict_target, batch.next_observation, batch.greedy)
+    now = q_value(critic.predict, batch.observation, batch.picks)
+    assert (batch.picks != batch.greedy).any()
+    expected = batch.reward + config.gamma * (1 - batch.terminated) * later - now
+    np.testing.assert_allclose(agent.update(batch, np.ones(B)).errors, expected, atol=1e-4)
 
 
 def test_target_is_real_allowed_items_chosen_for_the_next_state_by_the_target_actor(sess):
@@ -138,7 +161,8 @@ def test_each_pick_has_the_best_dot_product_given_the_picks_before_it(sess, shop
     agent, rng = make_agent(sess, shop_data.config, shop_stages.policy), np.random.default_rng(3)
     space, observation = agent.space, transitions(agent, rng).next_observation
     weights = rng.normal(size=(B, 3, space.width))
-    weights[:, :, -5:] *= 30  # On the numbers that depend on the list so far.
+    weights *= 1 + space.columns.vector(worth=30, competition=30, topics=30)  # They depend on the list so far.
+    weights = np.where(space.columns.vector(topics=1), weights[:, :1], weights)  # As the actor gives them.
     picks = Function(sess, "choose", space.choose, space.example_observation, floats(3 * space.width))(
         observation, weights.reshape(B, -1)
     )
