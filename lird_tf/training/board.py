@@ -2,8 +2,9 @@
 
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import asdict
+from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -23,33 +24,26 @@ from lird_tf.storage.atomic import cannot_write
 from lird_tf.storage.folder import RunFolder
 
 PROJECTED = 10_000  # The most popular items; the projector is slow with more.
+# TensorBoard colours a curve by its run. So each scalar that is compared is also written under the chart's tag, in a
+# sub-run that is named for its source.
 _CHARTS = {
-    "Session return: training simulator and judge": "return/.*",
-    "Q: predicted and realised": "q/.*",
+    "compared/return": {"return/simulator": "simulator", "return/judge": "judge"},
+    "compared/length": {"length/simulator": "simulator", "length/judge": "judge", "length/log": "log"},
+    "compared/q": {"q/predicted": "critic", "q/realised": "simulator"},
 }
+_SOURCES = "curves"  # The folder of those sub-runs.
 _FINAL = "final/test_ndcg"
 
 
-class Board:
-    """Steps are DDPG updates."""
+class _EventFile:
+    """FileWriter writes from a thread of its own, which answers a full disk with a traceback."""
 
-    def __init__(self, folder: RunFolder) -> None:
-        self._folder, self._path = folder, folder.path.resolve() / f"events.out.tfevents.{time.time():.6f}"
-        # FileWriter writes from a thread of its own, which answers a full disk with a traceback.
+    def __init__(self, folder: Path) -> None:
+        self._path = folder.resolve() / f"events.out.tfevents.{time.time():.6f}"
         with self._writing():
+            tf.io.gfile.makedirs(str(self._path.parent))
             self._writer = tf.io.TFRecordWriter(str(self._path))
-        self._event(file_version="brain.Event:2")
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        with self._writing():
-            self._writer.close()
-
-    def flush(self) -> None:
-        with self._writing():
-            self._writer.flush()
+        self.event(file_version="brain.Event:2")
 
     @contextmanager
     def _writing(self) -> Iterator[None]:
@@ -58,28 +52,71 @@ class Board:
         except tf.errors.OpError as error:
             raise cannot_write(self._path, printable(error.message.rpartition("; ")[2])) from None
 
-    def _event(self, **content: Any) -> None:
+    def event(self, **content: Any) -> None:
         with self._writing():
             self._writer.write(tf.Event(wall_time=time.time(), **content).SerializeToString())
 
+    def scalars(self, scalars: dict[str, float], step: int) -> None:
+        values = [{"tag": tag, "simple_value": value} for tag, value in scalars.items()]
+        self.event(summary=tf.Summary(value=values), step=step)
+
+    def start_at(self, step: int) -> None:
+        self.event(session_log=tf.SessionLog(status=tf.SessionLog.START), step=step)
+
+    def flush(self) -> None:
+        with self._writing():
+            self._writer.flush()
+
+    def close(self) -> None:
+        with self._writing():
+            self._writer.close()
+
+
+class Board:
+    """Steps are DDPG updates."""
+
+    def __init__(self, folder: RunFolder) -> None:
+        self._folder, self._open, self._first_step = folder, ExitStack(), 0
+        self._main = self._open.enter_context(closing(_EventFile(folder.path)))
+        self._sources: dict[str, _EventFile] = {}
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._open.close()
+
+    def flush(self) -> None:
+        for file in (self._main, *self._sources.values()):
+            file.flush()
+
+    def _source(self, name: str) -> _EventFile:
+        if name not in self._sources:
+            self._sources[name] = self._open.enter_context(closing(_EventFile(self._folder.path / _SOURCES / name)))
+            self._sources[name].start_at(self._first_step)
+        return self._sources[name]
+
     def _add(self, summary: Any, step: int) -> None:
-        self._event(summary=tf.Summary.FromString(summary.SerializeToString()), step=step)
+        self._main.event(summary=tf.Summary.FromString(summary.SerializeToString()), step=step)
 
     def forget_after(self, step: int) -> None:
-        """Hides what an interrupted attempt wrote after its last checkpoint."""
-        self._event(session_log=tf.SessionLog(status=tf.SessionLog.START), step=step + 1)
-        charts = [
-            layout_pb2.Chart(title=title, multiline=layout_pb2.MultilineChartContent(tag=[tags]))
-            for title, tags in _CHARTS.items()
-        ]
+        """Hides what an interrupted attempt wrote after its last checkpoint. It comes before any scalar."""
+        self._first_step = step + 1
+        self._main.start_at(self._first_step)
+        for earlier in self._folder.path.glob(f"{_SOURCES}/*/"):
+            self._source(earlier.name)
+        charts = [layout_pb2.Chart(title=tag, multiline=layout_pb2.MultilineChartContent(tag=[tag])) for tag in _CHARTS]
         layout = layout_pb2.Layout(category=[layout_pb2.Category(title="Training", chart=charts)])
         self._add(custom_scalars.pb(layout), step + 1)
 
     def graph(self, graph: Any) -> None:
-        self._event(graph_def=graph.as_graph_def(add_shapes=True).SerializeToString())
+        self._main.event(graph_def=graph.as_graph_def(add_shapes=True).SerializeToString())
 
     def scalars(self, scalars: dict[str, float], step: int) -> None:
-        self._add(tf.Summary(value=[{"tag": tag, "simple_value": value} for tag, value in scalars.items()]), step)
+        self._main.scalars(scalars, step)
+        for chart, sources in _CHARTS.items():
+            for tag in sources.keys() & scalars.keys():
+                self._source(sources[tag]).scalars({chart: scalars[tag]}, step)
 
     def histograms(self, parts: Parts, step: int) -> None:
         for network, arrays in parts.items():

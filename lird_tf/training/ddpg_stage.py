@@ -21,6 +21,7 @@ from lird_tf.records import Parts
 from lird_tf.storage.checkpoints import Checkpoints
 from lird_tf.storage.folder import RunFolder
 from lird_tf.training.board import Board
+from lird_tf.training.choice import logged_worth
 from lird_tf.training.stages import Stages
 
 JUDGED_LISTS = 6400  # At each check, if no user leaves.
@@ -56,6 +57,7 @@ class DdpgStage:
         if data.config.judges_checkpoints:
             self._judge = Evaluator(stages.simulator("judge", VALIDATION), data, "choosing", sessions, whole=True)
         self._saved: list[int] = []
+        self._logged = {"length/log": logged_worth(data).length} if data.log.has_impressions else {}
 
     def run(self, board: Board) -> dict[str, int]:
         """Trains from the newest whole checkpoint. Returns the checkpoint of each policy."""
@@ -109,7 +111,7 @@ class DdpgStage:
         if self._judge:
             judged = self._judge.rollout(agent.policy)
             scalars |= {"return/judge": float(judged.returns.mean()), "length/judge": float(judged.lengths.mean())}
-        return scalars
+        return scalars | self._logged
 
     def _save(self) -> None:
         """Keeps the start, this and the one before, the best of each, and those of a finished run that goes on."""
