@@ -38,9 +38,11 @@ def decide(judge=FAITHFUL, of_ddpg=BORNE_OUT, of_warm_start=BORNE_OUT, **means):
         ({}, "ddpg", "above the warm start and the log's own recommender", 20),
         ({"judge": FAITHFUL._replace(return_error=Estimate(3, 4))}, "ddpg", "bear out", 20),
         ({"judge": FAITHFUL._replace(simulated_length=None, length_error=None)}, "ddpg", "bear out", 20),
+        ({"judge": FAITHFUL._replace(return_error=Estimate(-3, 1))}, "ddpg", "bear out", 20),
         # The judge is doubted.
         ({"judge": USELESS}, "warm_start", "no better than each item's rate", None),
-        ({"judge": FAITHFUL._replace(return_error=Estimate(-3, 1))}, "warm_start", "sessions earn", None),
+        ({"judge": FAITHFUL._replace(return_error=Estimate(3, 1))}, "warm_start", "sessions earn", None),
+        ({"judge": FAITHFUL._replace(return_error=Estimate(-6, 1))}, "warm_start", "sessions earn", None),
         ({"judge": TOO_LONG}, "warm_start", "sessions last", None),
         # DDPG has not earned its place.
         ({"ddpg": 12.1}, "warm_start", "nothing beyond noise", 12),

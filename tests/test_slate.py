@@ -11,15 +11,15 @@ from lird_tf.nets.graph import Function, ints, tf
 
 
 def test_a_partial_list_matches_a_hand_worked_case(sess):
-    """Items 0 to 2 are of one topic and 3 is of another. n items of a topic earn √n together."""
-    model = {"topic": tf.constant([[1.0, 0], [1, 0], [1, 0], [0, 1]]), "rivalry": 0.5}
-    built = PartialList(Parameters(model, None, None, tf.constant([1, 0.8, 0.5]), None), tf.constant([[0, 1, 2, 3]]))
+    """Items 0 to 2 are substitutes, of which n earn √n together. 3 is of another topic, and 4 of another group."""
+    model = {"topic": tf.one_hot([0, 0, 0, 1, 0], 2), "group": tf.one_hot([0, 0, 0, 0, 1], 2), "rivalry": 0.5}
+    built = PartialList(Parameters(model, None, None, tf.constant([1, 0.8, 0.5]), None), tf.range(5)[None])
     built.add(tf.constant([[0]]), tf.constant([[0.5]]))
-    np.testing.assert_allclose(sess.run(built.share)[0, 2:], [0.8 * (2**0.5 - 1), 0.8], rtol=1e-5)
+    np.testing.assert_allclose(sess.run(built.share)[0, 2:], [0.8 * (2**0.5 - 1), 0.8, 0.8], rtol=1e-5)
     built.add(tf.constant([[1]]), tf.constant([[0.2]]))
     share, (one, two), positives = sess.run([built.share, built.at_least, built.positives])
-    np.testing.assert_allclose(share[0, 2:], [0.5 * (3**0.5 - 2**0.5), 0.5], rtol=1e-5)
-    np.testing.assert_allclose([one[0, 2:], two[0, 2:]], [[1 - 0.5 * 0.8, 0], [0.5 * 0.2, 0]], rtol=1e-5)
+    np.testing.assert_allclose(share[0, 2:], [0.5 * (3**0.5 - 2**0.5), 0.5, 0.5], rtol=1e-5)
+    np.testing.assert_allclose([one[0, 2:], two[0, 2:]], np.outer([1 - 0.5 * 0.8, 0.5 * 0.2], [1, 0, 1]), rtol=1e-5)
     np.testing.assert_allclose(positives, [[0.7]], rtol=1e-5)
 
 
