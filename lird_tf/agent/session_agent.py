@@ -15,7 +15,7 @@ from lird_tf.nets.graph import Session, Tensor, tf, variables
 
 # What it is worth, in positives, to know how a user likes a kind of item. The critic can hardly learn this: simulated
 # tastes are Gaussian, so nearly any topic will do for them, while real users tend to have a few clear favourites.
-CURIOSITY = 2.5
+CURIOSITY = 4.5
 HALVING = 1000  # Learning rates and exploration fall as 1 / (1 + updates / this), whatever --episodes is.
 FIRM, LOOSE = 1.0, 0.003  # Ridge penalties.
 NEGLIGIBLE = 0.3  # In positives: a smaller effect on one topic is more likely an error of V than a real one.

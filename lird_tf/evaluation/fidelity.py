@@ -22,7 +22,7 @@ PRIOR_SHOWINGS = (2, 8, 32, 128, 512, np.inf)  # How far an item's rate may be s
 
 class Fidelity(NamedTuple):
     log_loss: float
-    log_loss_saved: Estimate  # Against each item's rate by position.
+    log_loss_saved: Estimate  # For each list, against each item's rate by position and a steady rate of leaving.
     auc: float | None
     calibration_error: float
     simulated_return: float
@@ -49,7 +49,7 @@ def measure(models: Mapping[str, FittedUserModel], data: Dataset, part: int) -> 
         timeline.events.user[timeline.lists.start[sessions.first]],
     )
     seen, lengths = lists.levels > UNSEEN, inside.sum(1)
-    happened, users = lists.levels[seen] > 0, np.repeat(timeline.events.user[lists.start], seen.sum(1))
+    happened, list_of = lists.levels[seen] > 0, np.nonzero(seen)[0]
     base_rate, by_item = _simple_predictions(data, lists.items, lists.levels)
     simple = accuracy.log_losses(by_item, happened)
     chosen = subset(generator(data.config.seed, "fidelity sessions"), np.arange(len(lengths)), REPLAYED)
@@ -60,13 +60,16 @@ def measure(models: Mapping[str, FittedUserModel], data: Dataset, part: int) -> 
         forecast = model.forecast(numbers[inside]) if isinstance(model, LearnedModel) else None
         chance = (forecast.positive if forecast else model.predict(numbers[inside]))[seen]
         returns, length, length_error = _replay(model, data, sessions.first[chosen], items), None, None
+        saved = np.bincount(list_of, simple - accuracy.log_losses(chance, happened), len(seen))
         if forecast and left.any():
+            ended = np.isin(np.arange(1, len(seen) + 1), np.cumsum(lengths)[left])
+            saved += accuracy.log_losses(np.mean(ended), ended) - accuracy.log_losses(forecast.leaving, ended)
             # Sessions are as much too long as too few of them are expected to end, along the logged lists.
             ends = np.add.reduceat(forecast.leaving, np.cumsum(lengths) - lengths) + ~left
             length = float(lengths.sum() / ends.sum())
             length_error = estimate((1 - ends) * length, owners)
         return Fidelity(
-            accuracy.log_loss(chance, happened), estimate(simple - accuracy.log_losses(chance, happened), users),
+            accuracy.log_loss(chance, happened), estimate(saved, timeline.events.user[lists.start]),
             accuracy.auc(chance, happened), accuracy.calibration_error(chance, happened),
             float(returns.mean()), estimate(returns - logged, owners[chosen]), length, length_error,
             accuracy.calibration_curve(chance, happened),

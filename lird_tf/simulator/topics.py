@@ -16,7 +16,7 @@ def topic_axes(vectors: np.ndarray) -> np.ndarray:
     axes = _varimax(vectors, np.linalg.svd(vectors, full_matrices=False)[2][:MOST].T)
     nearest = (vectors @ axes).argmax(1)
     sizes = np.bincount(nearest, minlength=axes.shape[1])
-    largest, found = np.argsort(-sizes, kind="stable"), np.count_nonzero(sizes >= SMALLEST * len(vectors))
+    largest, found = np.argsort(-sizes, kind="stable"), int(np.count_nonzero(sizes >= SMALLEST * len(vectors)))
     if (parts := FEWEST // found) < 2:
         return SHARPNESS * axes[:, largest[: max(FEWEST, found)]]
     # A few broad topics can hide finer ones. Each starts as several that overlap, which fitting may pull apart.
