@@ -144,7 +144,7 @@ class Config:
     priority_alpha: float = setting(DDPG, 0.6, "How strongly replay follows priorities. 0 is uniform.", (0, 1))
     priority_beta: float = setting(DDPG, 1.0, "How fully importance weights undo the priorities.", (0, 1))
     checkpoint: str = setting(
-        DDPG, "auto", "DDPG's policy is the checkpoint that the judge likes best, or the last. "
+        DDPG, "auto", "DDPG's policy is the latest checkpoint near the judge's best, or the last. "
         "auto is judged with a warm start.", choices=("auto", "judged", "last"),
     )  # fmt: skip
     ship: str = setting(

@@ -13,7 +13,7 @@ BASELINES = ("random", "popularity", "own frequency", "EASE", "greedy", "CF", "F
 @dataclass(frozen=True)
 class Options:
     policy: str = setting(
-        USING, "shipped", "The policy to use; ddpg is the checkpoint with the best validation return.", choices=POLICIES
+        USING, "shipped", "The policy to use; ddpg is the checkpoint that the judge chose.", choices=POLICIES
     )
     output: str = setting(
         USING, "", "A new file for check or recommend, or a new folder for export (RUN_DIR/export/N)."

@@ -15,10 +15,9 @@ from lird_tf.nets.graph import Session, Tensor, tf, variables
 
 # What it is worth, in positives, to know how a user likes a kind of item. The critic can hardly learn this: simulated
 # tastes are Gaussian, so nearly any topic will do for them, while real users tend to have a few clear favourites.
-CURIOSITY = 4.5
+CURIOSITY = 4.0
 HALVING = 1000  # Learning rates and exploration fall as 1 / (1 + updates / this), whatever --episodes is.
-FIRM, LOOSE = 1.0, 0.003  # Ridge penalties.
-NEGLIGIBLE = 0.3  # In positives: a smaller effect on one topic is more likely an error of V than a real one.
+FIRM, LOOSE = 1.0, 0.005  # Ridge penalties.
 
 
 def make_agent(sess: Session, parts: PolicyParts, config: Config) -> Agent:
@@ -45,7 +44,7 @@ class SessionAgent(Agent):
     def _explore(self, observation: Observation, noise: Tensor) -> Choice:
         """The noise has a log-normal size, so most lists stay near the policy and a few go far from it."""
         size = tf.exp(noise[:, :1] / (tf.math.reduce_std(noise, 1, keepdims=True) + 1e-9))
-        return super()._explore(observation, noise * size * tf.sqrt(self._pace))
+        return super()._explore(observation, noise * size * self._pace)
 
     def _by_column(self, **values: float) -> np.ndarray:
         return np.tile(self._shortlist.columns.vector(**values), self.critic.network.list_len)
@@ -58,16 +57,10 @@ class SessionAgent(Agent):
         value = critic.network.dueling(critic.target_params, at, critic.network.encode(critic.target_params, at)).value
         return critic.gamma * (1 - batch.terminated[:, None]) * value
 
-    def _penalty(self, slopes: Tensor, happened: Tensor) -> Tensor:
-        """Few columns can matter, and noise reaches them all. So slopes are shrunk toward the known ones. [B, 1]."""
-        columns, list_len = self._shortlist.columns, self.critic.network.list_len
+    def _penalty(self, slopes: Tensor) -> Tensor:
+        """Exploration alone teaches these slopes, so they are shrunk toward the known ones. Shape [B, 1]."""
         ridge = self._by_column(supervised=FIRM, information=FIRM, worth=LOOSE, positive=LOOSE, competition=LOOSE)
-        on_topics, by_topic = (
-            columns.take(tf.reshape(part, [-1, list_len, columns.width]), "topics") for part in (slopes, happened)
-        )
-        # A lasso, weighted so that each slope on a topic loses the same amount, however seldom the topic is shown.
-        lasso = 2 * NEGLIGIBLE * tf.abs(on_topics[:, 0]) * tf.square(tf.reduce_sum(by_topic, 1))
-        return tf.reduce_sum(tf.concat([ridge * tf.square(slopes - self._known_slopes), lasso], 1), 1, keepdims=True)
+        return tf.reduce_sum(ridge * tf.square(slopes - self._known_slopes), 1, keepdims=True)
 
     def _update(self, batch: Transition, importance: Tensor) -> Update:
         actor, critic, space = self.actor, self.critic, self._shortlist
@@ -90,7 +83,7 @@ class SessionAgent(Agent):
             later = caused - now._replace(value=tf.stop_gradient(value - immediate)).q_value(happened * lasting)
             rest = target - caused - now._replace(value=immediate).q_value(planned * (1 - lasting))
             misfit = importance[:, None] * (tf.square(error) + tf.square(later) + tf.square(rest))
-            critic_step = critic.minimize(tf.reduce_mean(misfit + self._penalty(slopes, happened)))
+            critic_step = critic.minimize(tf.reduce_mean(misfit + self._penalty(slopes)))
         # Q is linear in the list, so ∇ₐQ is the slopes, and they flow into the weights.
         with tf.name_scope("actor_step"):
             actor_step = actor.ascend(actor.network(actor.params, *inputs), tf.stop_gradient(slopes), *inputs)

@@ -132,7 +132,7 @@ class Shortlist:
     def noise_scale(self, weights: Tensor) -> Tensor:
         """It is largest on traits, since an item that pays only later must be tried though it earns little now."""
         scale = self.columns.vector(
-            supervised=0.1, worth=1, positive=2, information=1, competition=1, shown=1, taken=3, topics=0.5
+            supervised=0.1, worth=1, positive=1, information=1, competition=1, shown=1, taken=3, topics=0.5
         )
         return scale / self._config.pull if self._config.warm_start else scale
 

@@ -25,12 +25,21 @@ from lird_tf.training.choice import logged_worth
 from lird_tf.training.stages import Stages
 
 JUDGED_LISTS = 6400  # At each check, if no user leaves.
+ABOUT = 0.1  # A check has few sessions, so a lead of less than this share is mostly noise.
 SAVE_SECONDS = 30  # When a checkpoint is saved changes no result.
 
 
 class Best(NamedTuple):
+    """The latest checkpoint that the judge finds about as good as any."""
+
     number: int
-    judged: float
+    judged: float  # The highest return so far.
+
+    def after(self, number: int, scalars: dict[str, float]) -> "Best":
+        judged = scalars.get("return/judge")
+        if judged is None or judged < self.judged - ABOUT * abs(self.judged):
+            return self
+        return Best(number, max(judged, self.judged))
 
 
 def make_trainer(agent: Learner, stages: Stages, data: Dataset) -> Trainer:
@@ -71,8 +80,7 @@ class DdpgStage:
                 scalars["speed/updates_a_second"] = (trainer.updates - before) / (time.perf_counter() - started)
                 if check := is_check(trainer.rounds):
                     scalars |= self._check(board)
-                    if scalars.get("return/judge", -np.inf) > self._best.judged:
-                        self._best = Best(trainer.rounds, scalars["return/judge"])
+                    self._best = self._best.after(trainer.rounds, scalars)
                 board.scalars(scalars, trainer.updates)
                 if check or stop.is_set() or trainer.rounds == total or time.monotonic() > saved_at + SAVE_SECONDS:
                     board.flush()
@@ -82,8 +90,7 @@ class DdpgStage:
                     raise KeyboardInterrupt
         last = {} if is_check(total) else self._check(board)
         board.scalars(last, trainer.updates)
-        beaten = self._judge and last.get("return/judge", -np.inf) <= self._best.judged
-        config, best = self._config, self._best.number if beaten else total
+        config, best = self._config, self._best.after(total, last).number if self._judge else total
         kept = {"warm_start": config.warm_start, "ddpg": config.warm_start or self._judge, "ddpg_last": True}
         return {name: number for name, number in zip(kept, (0, best, total), strict=True) if kept[name]}
 
