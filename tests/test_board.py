@@ -28,9 +28,10 @@ def curves(run_dir, tag):
 def test_tensorboard_gets_the_graph_a_rising_return_and_the_rest(shop_run):
     events = EventAccumulator(str(shop_run)).Reload()
     assert any(node.name.startswith("actor/estimator_actor/gru") for node in events.Graph().node)
+    warm_start = events.Scalars("return/judge")[0].value  # The simulator's first point is after a round of learning.
     for tag in ("return/simulator", "return/judge"):
         returns = events.Scalars(tag)
-        assert returns[-1].value > 1.2 * returns[0].value
+        assert returns[-1].value > 1.2 * warm_start
         assert returns[-1].step == json.loads((shop_run / "metrics.json").read_text())["updates"]
     assert events.Scalars("q/predicted")[-1].value == pytest.approx(events.Scalars("q/realised")[-1].value, rel=0.7)
     assert {"simulators/calibration", "comparison/held_out"} <= set(events.Tags()["images"])

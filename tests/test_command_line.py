@@ -21,7 +21,8 @@ def without_tensorflow(*words):
     ("flag", "cause"),
     [
         ("--list_lne=3", "did you mean --list_len"),
-        ("--gamma=nan", "--gamma=nan must be between 0 and 1"),
+        ("--gamma=nan", "--gamma=nan must be between -1 and 1"),
+        ("--gamma=-0.5", "must be between 0 and 1, or -1 to follow the log"),
         ("--episodes=many", "--episodes=many"),
         ("--log=nowhere.csv", "no file nowhere.csv"),
         ("--flagfile=nowhere.cfg", "nowhere.cfg"),

@@ -44,7 +44,8 @@ def dataset(env, **settings):
 def test_ddpg_learns_to_keep_the_users_of_an_environment(tmp_path, lird):
     env = Bait(start=1)
     env.item_ids = ["", "bait 1", "bait 2", "fair 1", "fair 2", "dull 1", "dull 2"]
-    model = lird_tf.train(env, tmp_path, episodes=1024, parallel_sessions=64, updates_per_step=6, noise=0.3, **SMALL)
+    settings = SMALL | {"simulator_steps": 200, "episodes": 1024, "parallel_sessions": 64, "updates_per_step": 6}
+    model = lird_tf.train(env, tmp_path, **settings)
     assert model.recommend([[]])[0][0].startswith("fair")
     sessions = json.loads((tmp_path / "metrics.json").read_text())["rule"]["sessions"]
     assert sessions["warm_start"]["worth"]["mean"] == pytest.approx(0.95 / 0.6, abs=0.3)  # What bait alone earns.

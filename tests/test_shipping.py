@@ -52,14 +52,15 @@ def decide(judge=FAITHFUL, of_ddpg=BORNE_OUT, of_warm_start=BORNE_OUT, **means):
         ({"of_ddpg": BORNE_OUT._replace(leaving_error=Estimate(-0.02, 0.01))}, "warm_start", "wrong about the it", 12),
         ({"of_ddpg": WORSE}, "warm_start", "worse after the items that DDPG favours", 12),
         # The warm start does harm too.
-        ({"ddpg": 6, "warm_start": 6}, "habits", "the warm start below the log's own habits", 10),
+        ({"ddpg": 6, "warm_start": 6}, "habits", "the warm start clearly above the log's own habits", 10),
+        ({"ddpg": 11, "warm_start": 11}, "habits", "the warm start clearly above the log's own habits", 10),
         ({"ddpg": 12, "of_warm_start": WORSE}, "habits", "worse after the items that the warm start favours", 10),
         ({"judge": USELESS, "of_warm_start": WORSE}, "habits", "worse after the items that the warm start", None),
-        ({"judge": TOO_LONG, "warm_start": 6}, "habits", "the warm start below the log's own habits", None),
+        ({"judge": TOO_LONG, "warm_start": 6}, "habits", "the warm start clearly above the log's own habits", None),
         ({"judge": USELESS, "warm_start": 6}, "warm_start", "no better than each item's rate", None),
         # DDPG beats the warm start, but not the log.
-        ({"ddpg": 8, "warm_start": 6}, "habits", "DDPG's policy below the log's own habits", 10),
-        ({"ddpg": 8, "warm_start": 6, "habits": 7}, "ddpg", "above the warm start and the log's habits", 8),
+        ({"ddpg": 8, "warm_start": 6}, "habits", "DDPG's policy clearly above the log's own habits", 10),
+        ({"ddpg": 8, "warm_start": 6, "habits": 6}, "ddpg", "above the warm start and the log's habits", 8),
     ],
 )
 def test_on_impressions_a_policy_ships_only_as_far_as_real_events_bear_it_out(evidence, shipped, reason, estimate):

@@ -131,8 +131,9 @@ class Shortlist:
 
     def noise_scale(self, weights: Tensor) -> Tensor:
         """It is largest on traits, since an item that pays only later must be tried though it earns little now."""
+        by_topic = np.tile(self._topic.vector(shown=2, taken=0.5, after=0.5), self.layout.topics)
         scale = self.columns.vector(
-            supervised=0.1, worth=1, positive=1, information=1, competition=1, shown=1, taken=3, topics=0.5
+            supervised=0.1, worth=1, positive=1, information=1, competition=1, shown=8, taken=3, topics=by_topic
         )
         return scale / self._config.pull if self._config.warm_start else scale
 

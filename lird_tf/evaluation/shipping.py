@@ -12,6 +12,7 @@ from lird_tf.evaluation.overlap import Overlap
 NAMES = {"ddpg": "DDPG's policy", "warm_start": "the warm start", "habits": "a policy that keeps to the log's habits"}
 TOLERANCE = 0.25  # How far a user model may be from what really happened, where that is more than noise.
 LEAVING_TOLERANCE = 0.1
+OPTIMISM = 0.15  # A policy seeks out what a model overrates, so a lead of this share over the log's ways is no lead.
 
 
 class Worth(NamedTuple):
@@ -60,7 +61,7 @@ def on_impressions(evidence: Evidence) -> Decision:
     judged, logged = evidence.judged, evidence.logged.estimate
     doubts = _doubts_of_judge(evidence.judge)
     reasons = [*doubts] or _against_ddpg(evidence)
-    if not reasons and _excess(judged("ddpg"), logged).above_zero:
+    if not reasons and _beats_log(judged("ddpg"), logged):
         why = "a simulator that held-out sessions bear out puts it above the warm start and the log's own recommender"
         return Decision("ddpg", [why], judged("ddpg").estimate)
     best = "warm_start" if reasons else "ddpg"
@@ -68,11 +69,9 @@ def on_impressions(evidence: Evidence) -> Decision:
     if overlap and (overlap.gain.below_zero or _drives_away(overlap)):
         harm.append("real sessions went worse after the items that the warm start favours")
     # Even a doubted judge is heard when it warns, if it knows more than each item's rate.
-    if evidence.judge.simulators["judge"].log_loss_saved.above_zero:
-        excess = _excess(judged(best), logged)
-        in_doubt = excess.below_zero or best == "ddpg"
-        if in_doubt and judged("habits").estimate.mean > judged(best).estimate.mean:
-            harm.append(f"the simulator puts {NAMES[best]} below the log's own habits")
+    heard = evidence.judge.simulators["judge"].log_loss_saved.above_zero and not _beats_log(judged(best), logged)
+    if heard and judged(best).estimate.mean < (1 + OPTIMISM) * judged("habits").estimate.mean:
+        harm.append(f"the simulator does not put {NAMES[best]} clearly above the log's own habits")
     if harm:
         return Decision("habits", reasons + harm, None if doubts else judged("habits").estimate)
     reasons = reasons or [
@@ -128,7 +127,6 @@ def _gain(new: Worth, old: Worth) -> Estimate:
     return estimate(new.values - old.values, new.users)
 
 
-def _excess(judged: Worth, logged: Estimate) -> Estimate:
+def _beats_log(judged: Worth, logged: Estimate) -> bool:
     own = judged.estimate
-    margin = None if own.margin is None or logged.margin is None else float(np.hypot(own.margin, logged.margin))
-    return Estimate(own.mean - logged.mean, margin)
+    return own.mean - (1 + OPTIMISM) * logged.mean > np.hypot(own.margin or 0, logged.margin or 0)
