@@ -54,6 +54,7 @@ def decide(judge=FAITHFUL, of_ddpg=BORNE_OUT, of_warm_start=BORNE_OUT, **means):
         # The warm start does harm too.
         ({"ddpg": 6, "warm_start": 6}, "habits", "the warm start clearly above the log's own habits", 10),
         ({"ddpg": 11, "warm_start": 11}, "habits", "the warm start clearly above the log's own habits", 10),
+        ({"ddpg": 11.4, "warm_start": 6, "habits": 9}, "habits", "DDPG's policy clearly above the log's own", 9),
         ({"ddpg": 12, "of_warm_start": WORSE}, "habits", "worse after the items that the warm start favours", 10),
         ({"judge": USELESS, "of_warm_start": WORSE}, "habits", "worse after the items that the warm start", None),
         ({"judge": TOO_LONG, "warm_start": 6}, "habits", "the warm start clearly above the log's own habits", None),

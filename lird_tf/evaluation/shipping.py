@@ -70,7 +70,8 @@ def on_impressions(evidence: Evidence) -> Decision:
         harm.append("real sessions went worse after the items that the warm start favours")
     # Even a doubted judge is heard when it warns, if it knows more than each item's rate.
     heard = evidence.judge.simulators["judge"].log_loss_saved.above_zero and not _beats_log(judged(best), logged)
-    if heard and judged(best).estimate.mean < (1 + OPTIMISM) * judged("habits").estimate.mean:
+    # The habits are the safe choice, unless they copy the log badly and the policy is clearly ahead of them.
+    if heard and min(judged(best).estimate.mean, logged.mean) < (1 + OPTIMISM) * judged("habits").estimate.mean:
         harm.append(f"the simulator does not put {NAMES[best]} clearly above the log's own habits")
     if harm:
         return Decision("habits", reasons + harm, None if doubts else judged("habits").estimate)
