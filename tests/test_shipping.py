@@ -39,6 +39,7 @@ def decide(judge=FAITHFUL, of_ddpg=BORNE_OUT, of_warm_start=BORNE_OUT, **means):
         ({"judge": FAITHFUL._replace(return_error=Estimate(3, 4))}, "ddpg", "bear out", 20),
         ({"judge": FAITHFUL._replace(simulated_length=None, length_error=None)}, "ddpg", "bear out", 20),
         ({"judge": FAITHFUL._replace(return_error=Estimate(-3, 1))}, "ddpg", "bear out", 20),
+        ({"ddpg": 31}, "ddpg", "bear out", None),
         # The judge is doubted.
         ({"judge": USELESS}, "warm_start", "no better than each item's rate", None),
         ({"judge": FAITHFUL._replace(return_error=Estimate(3, 1))}, "warm_start", "sessions earn", None),

@@ -12,6 +12,7 @@ from lird_tf.evaluation.overlap import Overlap
 NAMES = {"ddpg": "DDPG's policy", "warm_start": "the warm start", "habits": "a policy that keeps to the log's habits"}
 TOLERANCE = 0.25  # How far a user model may be from what really happened, where that is more than noise.
 LEAVING_TOLERANCE = 0.1
+REACH = 3  # Sessions that earn more times the log's than this are too unlike them for an estimate to hold.
 OPTIMISM = 0.15  # A policy seeks out what a model overrates, so a lead of this share over the log's ways is no lead.
 
 
@@ -57,6 +58,12 @@ def on_environment(judged: Callable[[str], Worth]) -> Decision:
 
 
 def on_impressions(evidence: Evidence) -> Decision:
+    decision = _decide(evidence)
+    too_far = decision.estimate and decision.estimate.mean > REACH * evidence.logged.estimate.mean
+    return decision._replace(estimate=None) if too_far else decision
+
+
+def _decide(evidence: Evidence) -> Decision:
     """DDPG's policy must earn its place. The warm start ships unless there is evidence that it does harm."""
     judged, logged = evidence.judged, evidence.logged.estimate
     doubts = _doubts_of_judge(evidence.judge)

@@ -69,10 +69,12 @@ class Forecaster:
     """Runs a Filter through logged sessions."""
 
     def __init__(self, sess: Session, model: ResponseModel, timeline: Timeline, sessions: LoggedSessions) -> None:
-        follower, lists = Filter(model), ints(model.list_len)
+        session_filter, lists = Filter(model), ints(model.list_len)
         self._timeline, self._sessions = timeline, sessions
-        self._begin = Function(sess, "begin", follower.begin, EXAMPLE_STATE)
-        self._step = Function(sess, "forecast", follower.forecast, follower.example_memory, EXAMPLE_STATE, lists, lists)
+        self._begin = Function(sess, "begin", session_filter.begin, EXAMPLE_STATE)
+        self._step = Function(
+            sess, "forecast", session_filter.forecast, session_filter.example_memory, EXAMPLE_STATE, lists, lists
+        )
 
     def __call__(self, lists: np.ndarray) -> Forecast:
         """The lists rise."""

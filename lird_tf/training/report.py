@@ -98,8 +98,10 @@ def shipping_lines(verdict: Verdict | None, updates: int, data: Dataset) -> list
 def _certainty(verdict: Verdict, data: Dataset) -> str:
     if not data.log.has_impressions:
         return "this log does not show what a list causes, so it cannot tell what a session will earn."
+    if verdict.estimate is None and verdict.shipped == "ddpg":
+        return "it cannot tell what a session will earn, because the policy goes far beyond what the log shows."
     if verdict.estimate is None:
-        return "it cannot tell what a session will earn, because real events do not bear the simulator out."
+        return "it cannot tell what a session will earn, because real events do not bear an estimate out."
     if data.config.simulator == "environment":
         return f"a session earned {verdict.estimate.show(2)} in the environment."
     return (
