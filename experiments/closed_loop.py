@@ -145,7 +145,7 @@ def closed_loop(options: Options) -> None:
         "SARDINE's `SlateTopK-Bored-v0` (Deffayet et al., 2024) has users who tire of a topic. An old recommender "
         f"logs {LOGGED_USERS} sessions of 100 lists of {LIST_LEN}, a log reduced to keep the experiment short. Each "
         f"policy learns from that file alone, and then serves {NEW_USERS} new users. These are true clicks, not "
-        "estimates. The learned simulator's form was developed with this world in view.",
+        "estimates. The user model was developed on this world, among others.",
         pages.table(["", "Clicks a session", "By seed", "The full method is ahead"], rows),
         f"The full method shipped, by seed: {', '.join(shipped)}.",
     )  # fmt: skip

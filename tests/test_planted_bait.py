@@ -52,7 +52,7 @@ def stuck_run(bait_config, bait_run, tmp_path_factory):
 
 
 def test_a_policy_learned_from_the_log_keeps_users_from_leaving(bait_run, logged):
-    shipped, warm = truth(Recommender.load(bait_run), 60), truth(Recommender.load(bait_run, "warm_start"), 200)
+    shipped, warm = truth(Recommender.load(bait_run), 300), truth(Recommender.load(bait_run, "warm_start"), 200)
     assert warm.clicks < 0.7 * logged.clicks
     assert shipped.lists > 2 * max(logged.lists, warm.lists)
     assert shipped.clicks > 2 * logged.clicks

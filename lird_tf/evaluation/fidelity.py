@@ -63,7 +63,9 @@ def measure(models: Mapping[str, FittedUserModel], data: Dataset, part: int) -> 
         saved = np.bincount(list_of, simple - accuracy.log_losses(chance, happened), len(seen))
         if forecast and left.any():
             ended = np.isin(np.arange(1, len(seen) + 1), np.cumsum(lengths)[left])
-            saved += accuracy.log_losses(np.mean(ended), ended) - accuracy.log_losses(forecast.leaving, ended)
+            saved += accuracy.log_losses(np.full(len(ended), ended.mean()), ended) - accuracy.log_losses(
+                forecast.leaving, ended
+            )
             # Sessions are as much too long as too few of them are expected to end, along the logged lists.
             ends = np.add.reduceat(forecast.leaving, np.cumsum(lengths) - lengths) + ~left
             length = float(lengths.sum() / ends.sum())
