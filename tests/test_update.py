@@ -94,7 +94,9 @@ def test_one_call_equals_the_methods_one_by_one(sess, networks):
 
 
 def test_one_call_equals_the_methods_on_a_shortlist_too(sess, shop_data, shop_stages):
-    assert_both_ways_agree(sess, make_agent(sess, shop_data.config, shop_stages.policy), shop_stages.embeddings)
+    """With the default critic, a shortlist gets the SessionAgent. With this one it gets the plain update."""
+    agent = make_agent(sess, replace(shop_data.config, critic="gru"), shop_stages.policy)
+    assert_both_ways_agree(sess, agent, shop_stages.embeddings)
 
 
 def test_the_session_agents_target_is_the_reward_and_the_value_of_those_who_stay(sess, shop_data, shop_stages):
