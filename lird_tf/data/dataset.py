@@ -20,7 +20,6 @@ from lird_tf.io import items
 from lird_tf.io.log import Events, Log, read_log
 from lird_tf.randomness import generator
 
-NEWEST_LISTS = 120  # The lists of one user on which a simulator is checked.
 LONGER = 4  # A good policy may keep users this many times as long as the log's long sessions.
 MOST_EPISODE = 400
 BUDGET = 10_000, 130_000  # The fewest and the most transitions that DDPG gets by default.
@@ -51,15 +50,6 @@ class Dataset:
     def lists(self, part: int) -> np.ndarray:
         """The numbers of the shown lists in a part."""
         return np.flatnonzero(self.part[self.shown.events.session[self.shown.lists.start]] == part)
-
-    def newest_lists(self, part: int, most_users: int, most_lists: int) -> np.ndarray:
-        """The newest lists of a part's users, who are drawn at random until either limit is reached."""
-        lists = self.lists(part)
-        user = self.shown.events.user[self.shown.lists.start[lists]]
-        newest = np.searchsorted(user, user, "right") - np.arange(len(lists)) <= NEWEST_LISTS
-        users, counts = np.unique(user[newest], return_counts=True)
-        order = generator(self.config.seed, "some users", part).permutation(len(users))[:most_users]
-        return lists[newest & np.isin(user, users[order[np.cumsum(counts[order]) <= most_lists]])]
 
     @cached_property
     def sessions(self) -> LoggedSessions:
